@@ -1,0 +1,66 @@
+"""Steady steps per second of dqnctl and a peer, taking turns on the same settings."""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import median
+
+from common import dqnctl, hardware, has_bfloat16, peer, steady_rate
+
+from dqnctl.core.machine import usable_cores
+
+
+@dataclass
+class Work:
+    peer: str
+    settings: list[str]  # a preset and overrides
+    steps: int
+    timed_from: int  # after the warm-up and the first updates
+    variants: dict[str, list[str]]
+
+
+# These runs are too short for `auto` to compile, as it does for the presets at their full length.
+COMPILED, EAGER = ["run.compile=true"], ["run.compile=false"]
+PIXELS = {
+    **({"compiled, bfloat16": [*COMPILED, "run.precision=bfloat16"]} if has_bfloat16() else {}),
+    "compiled, float32": [*COMPILED, "run.precision=float32"],
+    "not compiled": EAGER,
+}
+WORKS = {
+    "keras-rl-cartpole": Work(
+        "sb3", ["keras-rl-cartpole"], 15_000, 2000, {"compiled": COMPILED, "not compiled": EAGER}
+    ),
+    "pong": Work(
+        "sb3", ["dqn-paper", "memory.capacity=100_000", "memory.warmup=1000", "policy.epsilon=0.1"], 5000, 2000, PIXELS
+    ),
+}
+
+
+def ours(work, overrides):
+    with tempfile.TemporaryDirectory() as out:
+        dqnctl("train", *work.settings, *overrides, f"run.steps={work.steps}", "eval.episodes=0", "--out", out)
+        return steady_rate(out, work.timed_from)
+
+
+def compare(name, work, repeats):
+    theirs, mine = defaultdict(list), defaultdict(list)
+    for _ in range(repeats):
+        for threads in sorted({1, usable_cores()}):
+            theirs[threads].append(peer(work.peer, name, threads, work.steps, work.timed_from)["steps_per_second"])
+        for variant, overrides in work.variants.items():
+            mine[variant].append(ours(work, overrides))
+    baseline, threads = max((median(rates), threads) for threads, rates in theirs.items())
+    print(f"{name}\n  {f'{work.peer}, best with threads={threads}':32}{baseline:8,.0f} steps/s")
+    for variant, rates in mine.items():
+        print(f"  {f'dqnctl, {variant}':32}{median(rates):8,.0f} steps/s{median(rates) / baseline:7.2f}x", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("works", nargs="*", default=list(WORKS), help=f"any of {', '.join(WORKS)}")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    print(f"{hardware()}; medians of {arguments.repeats}")
+    for name in arguments.works:
+        compare(name, WORKS[name], arguments.repeats)

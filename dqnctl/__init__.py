@@ -1,0 +1,7 @@
+"""A fast experiment runner for value-based reinforcement learning."""
+
+from dqnctl.api import animate, evaluate, load, train
+from dqnctl.errors import InputError, RunError
+from dqnctl.training.progress import Interrupted, Result, Watcher
+
+__all__ = ["InputError", "Interrupted", "Result", "RunError", "Watcher", "animate", "evaluate", "load", "train"]

@@ -1,0 +1,3 @@
+from dqnctl.cli.app import app
+
+app(prog_name="dqnctl")

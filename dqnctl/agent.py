@@ -1,0 +1,67 @@
+"""A trained agent, for use from Python."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+
+from dqnctl.actor import Actor
+from dqnctl.config.schema import Config
+from dqnctl.core.spaces import Spaces
+from dqnctl.envs import open_source
+from dqnctl.errors import InputError
+from dqnctl.networks.q_network import QNetwork
+from dqnctl.policies.rules import greedy
+
+
+@dataclass(eq=False, repr=False)
+class Agent:
+    """Takes single, unstacked observations of `make_env()`, and keeps the episode's history itself."""
+
+    config: Config
+    spaces: Spaces
+    network: QNetwork
+    step: int  # of training, when these weights were taken
+
+    def __post_init__(self) -> None:
+        spaces = replace(self.spaces, masked=True)  # a caller may pass a mask where the env has none
+        self._actor = Actor(self.network, greedy, spaces, 1, self.config.env.frame_stack)
+        self._row = np.zeros(1, self.spaces.row)
+
+    def __repr__(self) -> str:
+        return f"<Agent for {self.config.env.id}, step {self.step:,}>"
+
+    def make_env(self) -> gymnasium.Env[Any, Any]:
+        """The env as the agent was trained on it, with its own rewards."""
+        return open_source(self.config.env).single()
+
+    def reset(self) -> None:
+        """Begins a new episode."""
+        self._row["age"] = 0
+
+    def q_values(self, observation: Any) -> NDArray[np.float32]:
+        """One value for each action, in units of return. Changes nothing."""
+        self._see(observation)
+        return self._actor.values()[0].cpu().numpy()
+
+    def act(self, observation: Any, reward: float = 0.0, mask: ArrayLike | None = None) -> Any:
+        """The best legal action, as the env takes it. The observation joins the history."""
+        legal = np.ones(len(self.spaces.actions), bool) if mask is None else np.asarray(mask, bool)
+        if legal.shape != (len(self.spaces.actions),) or not legal.any():
+            raise InputError(f"A mask has {len(self.spaces.actions)} entries and allows an action; this is {mask}.")
+        self._row["reward"], self._row["mask"] = reward, legal
+        self._see(observation)
+        action = self._actor.act(torch.empty(1))  # the greedy rule reads no uniforms
+        self._row["age"] += 1
+        return self.spaces.actions[int(action)]
+
+    def _see(self, observation: Any) -> None:
+        for name, part in zip(self.spaces.input_fields, self.spaces.inputs, strict=True):
+            values = np.asarray(part.pick(observation))
+            if values.shape != part.shape:
+                raise InputError(f"Expected one observation of make_env(), shaped {part.shape}, not {values.shape}.")
+            self._row[name][0] = values
+        self._actor.see(self._row)

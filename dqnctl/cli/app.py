@@ -1,0 +1,166 @@
+"""The `dqnctl` command."""
+
+import json
+import shlex
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import dqnctl
+from dqnctl.cli.display import Display, clock, say
+from dqnctl.training import files
+
+if TYPE_CHECKING:
+    from dqnctl.agent import Agent
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Checkpoint = Annotated[
+    str | None,
+    Argument(metavar="[CHECKPOINT]", help="A weights file or a run folder. Default: the newest run under runs/."),
+]
+Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Settings, as in eval.epsilon=0.05.")]
+Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
+EpisodeSeed = Annotated[int, Option(min=0, help="Episode i is seeded from this and i.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dqnctl {version('dqnctl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(_: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False) -> None:
+    """Train, evaluate and animate value-based agents. Start with: dqnctl train cartpole"""
+
+
+@app.command()
+def train(
+    preset: Annotated[str, Argument(metavar="PRESET", help="A YAML file, or a name from `dqnctl presets`.")],
+    overrides: Overrides = None,
+    out: Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")] = None,
+    env: Annotated[str | None, Option(help="Short for env.id=...")] = None,
+    seed: Annotated[int | None, Option(help="Short for run.seed=...")] = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Train an agent from a preset."""
+    settings = _options({"env.id": env}) + (overrides or []) + _options({"run.seed": seed, "run.device": device})
+    status = 0
+    with _library():
+        try:
+            with Display() as display:
+                result = dqnctl.train(preset, settings, out, display)
+        except dqnctl.Interrupted as interruption:
+            result = interruption.result
+            status = 128 + signal.Signals[result.stopped_by]
+    ending = {"steps": "Finished", "time": "Reached the time limit", "return": "Reached the return"}
+    say(
+        f"{ending.get(result.stopped_by, f'Stopped by {result.stopped_by} and saved')} after {result.steps:,} steps "
+        f"and {result.updates:,} updates in {clock(result.seconds)} ({result.steps_per_second:,.0f} steps/s).",
+        "bold",
+    )
+    if result.best:
+        say(f"The best evaluation was {result.best.mean:,.2f}, at step {result.best.step:,}.")
+    say(f"Next: dqnctl eval {shlex.quote(str(result.run))}")
+    if as_json:
+        print(json.dumps(result.summary()))
+    raise typer.Exit(status)
+
+
+@app.command("eval")
+@app.command("evaluate", hidden=True)
+def evaluate(
+    checkpoint: Checkpoint = None,
+    overrides: Overrides = None,
+    episodes: Annotated[int | None, Option(min=1, help="Default: the run's eval.episodes.")] = None,
+    seed: EpisodeSeed = 0,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Play whole episodes and report their returns."""
+    with _library():
+        agent, _ = _load(checkpoint, overrides, device)
+        evaluation = dqnctl.evaluate(agent, episodes, seed)
+    extremes = f"(lowest {min(evaluation.returns):,g}, highest {max(evaluation.returns):,g})"
+    print(json.dumps(evaluation.summary()) if as_json else f"Return {evaluation} {extremes}")
+
+
+@app.command()
+def animate(
+    checkpoint: Checkpoint = None,
+    overrides: Overrides = None,
+    out: Annotated[Path | None, Option(help="The GIF. Default: play.gif beside the weights.")] = None,
+    episodes: Annotated[int, Option(min=1, help="How many to record.")] = 1,
+    seed: EpisodeSeed = 0,
+    device: Device = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Record play as a GIF."""
+    with _library():
+        agent, weights = _load(checkpoint, overrides, device)
+        default = weights.with_name("play.gif")
+        out = out or (default if overwrite else files.unused_path(default))
+        evaluation = dqnctl.animate(agent, out, episodes, seed, overwrite)
+    say(f"Wrote {out}: return {evaluation}")
+    if as_json:
+        print(json.dumps({"out": str(out), **evaluation.summary()}))
+
+
+@app.command()
+def presets(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="A built-in name or a YAML file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the built-in presets, or print one as complete YAML to start from."""
+    from dqnctl.config.layer import read_file
+    from dqnctl.config.presets import built_in
+
+    if name is None:
+        listing = {name: read_file(path, own=False).values["description"] for name, path in built_in().items()}
+        width = max(map(len, listing))
+        print(
+            json.dumps(listing) if as_json else "\n".join(f"{name:{width}}  {line}" for name, line in listing.items())
+        )
+        return
+    with _library():
+        from dqnctl.training.plan import plan_run
+
+        plan = plan_run(name)
+    print(json.dumps(plan.values()) if as_json else plan.yaml().rstrip())
+
+
+def _options(settings: dict[str, Any]) -> list[str]:
+    return [f"{key}={value}" for key, value in settings.items() if value is not None]
+
+
+def _load(checkpoint: str | None, overrides: list[str] | None, device: str | None) -> tuple["Agent", Path]:
+    overrides = overrides or []
+    if checkpoint and "=" in checkpoint and not Path(checkpoint).exists() and "/" not in checkpoint.partition("=")[0]:
+        checkpoint, overrides = None, [checkpoint, *overrides]
+    weights = files.find_weights(checkpoint)
+    agent = dqnctl.load(weights, overrides + _options({"run.device": device}))
+    say(f"Using {weights}, from step {agent.step:,}, on {agent.config.env.id}")
+    return agent, weights
+
+
+@contextmanager
+def _library() -> Iterator[None]:
+    """Turns our errors into a message and an exit status, and keeps what envs print out of standard output."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except (dqnctl.InputError, dqnctl.RunError) as error:
+        say(f"Error: {error}", "red")
+        raise typer.Exit(2 if isinstance(error, dqnctl.InputError) else 1) from None

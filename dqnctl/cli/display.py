@@ -1,0 +1,78 @@
+"""Progress on standard error: a live display on a terminal, plain lines otherwise."""
+
+import re
+from typing import Self
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from dqnctl.training.progress import Progress, Watcher
+
+SECONDS_BETWEEN_LINES = 5
+
+# Without markup, a name such as [red] is printed as it stands.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(message: str, style: str | None = None) -> None:
+    """Prints a message. Control characters, which a file or its name could bring along, are spelled out."""
+    harmless = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], message)
+    console.print(harmless, style=style, soft_wrap=True)
+
+
+class Display(Watcher):
+    def __init__(self) -> None:
+        self._live: Live | None = None
+        self._printed_at = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def note(self, message: str) -> None:
+        say(message)
+
+    def started(self, progress: Progress) -> None:
+        if console.is_interactive:
+            self._live = Live(console=console, get_renderable=lambda: _panel(progress), redirect_stdout=False)
+            self._live.start()
+
+    def logged(self, progress: Progress) -> None:
+        if not self._live and progress.seconds - self._printed_at >= SECONDS_BETWEEN_LINES:
+            self._printed_at = progress.seconds
+            figures = "  ".join(f"{name} {value}" for name, value in _figures(progress).items())
+            say(f"step {progress.steps:,}/{progress.budget:,}  {figures}  {clock(progress.seconds_left)} left")
+
+
+def clock(seconds: float | None) -> str:
+    if seconds is None:
+        return "-:--"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+
+
+def _panel(progress: Progress) -> RenderableType:
+    bar = Table.grid(padding=(0, 2))
+    status = "evaluating" if progress.evaluating else f"{clock(progress.seconds_left)} left"
+    counts = f"{progress.steps:,}/{progress.budget:,} steps"
+    bar.add_row(ProgressBar(progress.budget, progress.steps, width=24), counts, clock(progress.seconds), status)
+    figures = _figures(progress)
+    table = Table(*figures, box=None, header_style="dim", pad_edge=False, padding=(0, 3, 0, 0))
+    table.add_row(*figures.values())
+    return Group(bar, table)
+
+
+def _figures(progress: Progress) -> dict[str, str]:
+    metrics = progress.metrics
+    figures = {
+        "return": (progress.recent_return, ",.1f"),
+        "loss": (metrics.get("loss"), ".3g"),
+        **{name: (metrics[name], ".3f") for name in ("epsilon", "temperature") if name in metrics},
+        "steps/s": (metrics.get("steps_per_second"), ",.0f"),
+    }
+    return {name: "-" if value is None else format(value, form) for name, (value, form) in figures.items()}

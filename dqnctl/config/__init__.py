@@ -1,0 +1,1 @@
+"""From presets and overrides to checked settings. Nothing here imports torch."""

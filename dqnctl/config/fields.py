@@ -1,0 +1,38 @@
+"""Looks settings up in the schema."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, get_type_hints
+
+from pydantic.fields import FieldInfo
+
+from dqnctl.config.kinds import Ramp, Section, alternatives, sections
+from dqnctl.config.layer import Key
+
+
+@cache
+def kinds_in(section: type[Section]) -> dict[str, Any]:
+    hints = get_type_hints(section, include_extras=True)
+    if issubclass(section, Ramp):  # hints leave a generic's parameter open
+        (value_kind,) = section.__pydantic_generic_metadata__["args"]
+        hints |= {"start": value_kind, "end": value_kind}
+    return {name: hints[name] for name in section.model_fields}
+
+
+def types_of(kind: Any) -> dict[str, type[Section]]:
+    """The variants of a section that has a `type`, by that type; the default comes first."""
+    return {option.model_fields["type"].default: option for option in sections(kind) if "type" in option.model_fields}
+
+
+def is_plain_section(kind: Any) -> bool:
+    """Whether only nested keys can stand here, as opposed to a setting that is a number or a ramp, say."""
+    return sections(kind) == alternatives(kind)
+
+
+def walk(section: type[Section], key: Key = ()) -> Iterator[tuple[Key, type[Section], FieldInfo]]:
+    """Every key below a section, once for each variant that has it."""
+    for name, kind in kinds_in(section).items():
+        yield (*key, name), section, section.model_fields[name]
+        for inner in sections(kind):
+            if not issubclass(inner, Ramp):
+                yield from walk(inner, (*key, name))

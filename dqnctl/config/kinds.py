@@ -1,0 +1,98 @@
+"""The kinds of value that settings take, each with the words that errors and the reference use for it."""
+
+import re
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+T = TypeVar("T")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, validate_default=True)
+
+
+@dataclass(frozen=True)
+class Called:
+    """Names a kind in plain words."""
+
+    words: str
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):  # which pydantic would take as 0 or 1
+        raise ValueError("not a number")
+    return value
+
+
+def _seconds(value: Any) -> Any:
+    if isinstance(value, str) and (match := re.fullmatch(r"([\d.]+) *([smhd])", value)):
+        return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
+    return value
+
+
+_Int = Annotated[int, Field(lt=2**63), BeforeValidator(_not_a_switch)]
+_Float = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_switch)]
+
+Count = Annotated[_Int, Field(ge=1), Called("a whole number from 1")]
+Natural = Annotated[_Int, Field(ge=0), Called("a whole number from 0")]
+Few = Annotated[_Int, Field(ge=1, le=4096), Called("a whole number from 1 to 4096")]
+Number = Annotated[_Float, Called("a number")]
+Positive = Annotated[_Float, Field(gt=0), Called("a number above 0")]
+NonNegative = Annotated[_Float, Field(ge=0), Called("a number from 0")]
+Probability = Annotated[_Float, Field(ge=0, le=1), Called("a number from 0 to 1")]
+Rate = Annotated[_Float, Field(gt=0, le=1), Called("a number above 0 and up to 1")]
+Decay = Annotated[_Float, Field(ge=0, lt=1), Called("a number from 0 to below 1")]
+Share = Annotated[str, Field(pattern=r"^\d{1,6}(\.\d+)? ?%$"), Called("a share of the run such as 10%")]
+Duration = Annotated[Positive, BeforeValidator(_seconds), Called("a time such as 30 (seconds), 90m or 2h")]
+Switch = Annotated[bool, Called("true or false")]
+Text = Annotated[str, Called("text")]
+Arguments = Annotated[dict[str, JsonValue], Called("names with values")]
+Widths = Annotated[list[Count], Field(max_length=100), Called("a list of widths such as [256, 256]")]
+Size = Annotated[tuple[Few, Few], Called("[height, width]")]
+Convolutions = Annotated[
+    list[tuple[Few, Few, Few]], Field(min_length=1, max_length=100), Called("[[filters, kernel, stride], ...]")
+]
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$"), Called("auto, cpu, cuda or cuda:N")]
+# Gymnasium imports whatever stands before a colon, and neither a preset nor a checkpoint may run code.
+EnvId = Annotated[str, Field(pattern=r"^[\w./-]+$"), Called("a registered Gymnasium id such as CartPole-v1")]
+
+
+class Ramp(Section, Generic[T]):
+    """A straight line from `start` to `end`, which then stays at `end`."""
+
+    start: T
+    end: T
+    steps: Count | Share
+
+
+def alternatives(kind: Any) -> list[Any]:
+    """The members of a union, or the kind alone."""
+    if get_origin(kind) in (Union, UnionType):
+        return [option for member in get_args(kind) for option in alternatives(member)]
+    return [kind]
+
+
+def sections(kind: Any) -> list[type[Section]]:
+    return [option for option in alternatives(kind) if isinstance(option, type) and issubclass(option, Section)]
+
+
+def names(kind: Any) -> list[str]:
+    """The fixed words that a kind accepts."""
+    return [name for option in alternatives(kind) if get_origin(option) is Literal for name in get_args(option)]
+
+
+def describe(kind: Any) -> str:
+    words = []
+    for option in alternatives(kind):
+        if option is NoneType:
+            words.append("null")
+        elif get_origin(option) is Literal:
+            words += get_args(option)
+        elif get_origin(option) is Annotated:
+            words.append([note.words for note in option.__metadata__ if isinstance(note, Called)][-1])
+        else:
+            words.append("{" + ", ".join(option.model_fields) + "}")
+    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,0 +1,146 @@
+"""Lays layers over one another, checking each value as it arrives so that errors can point at it."""
+
+import reprlib
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from dqnctl.config.fields import is_plain_section, kinds_in, types_of, walk
+from dqnctl.config.kinds import Arguments, Ramp, Section, describe, names, sections
+from dqnctl.config.layer import Key, Layer
+from dqnctl.config.schema import Config
+from dqnctl.errors import InputError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Origin:
+    where: str
+    rank: int  # of the layer: later ones win
+    chosen: bool  # the user gave a value other than the inherited one
+
+
+class Settings:
+    """A config, with the origin of each key that a layer set."""
+
+    def __init__(self, layers: list[Layer]) -> None:
+        self.origins: dict[str, Origin] = {}
+        values: dict[str, Any] = {}
+        for rank, layer in enumerate(layers):
+            values = _Merger(layer, rank, self.origins).section(Config, values, layer.values, ())
+        if "id" not in values.get("env", {}):
+            raise InputError("No env is named. Add `env: {id: CartPole-v1}` to the preset, or pass --env.")
+        self._require_whole_ramps(Config, values, ())
+        self.config = Config.model_validate(values)
+
+    def value(self, key: str) -> Any:
+        return reduce(getattr, key.split("."), self.config)
+
+    def error(self, message: str, *keys: str) -> InputError:
+        """An error that points at the place where the latest of these keys was set."""
+        origins = [self.origins[key] for key in keys if key in self.origins]
+        return InputError(f"{max(origins, key=lambda origin: origin.rank).where}: {message}" if origins else message)
+
+    def _require_whole_ramps(self, kind: Any, values: dict[str, Any], key: Key) -> None:
+        section = types_of(kind).get(values.get("type", ""), sections(kind)[0])
+        if issubclass(section, Ramp) and (missing := [name for name in section.model_fields if name not in values]):
+            dotted = ".".join(key)
+            raise self.error(f"the schedule {dotted} also needs {' and '.join(missing)}.", dotted)
+        for name, inner in kinds_in(section).items():
+            if sections(inner) and isinstance(values.get(name), dict):
+                self._require_whole_ramps(inner, values[name], (*key, name))
+
+
+@dataclass
+class _Merger:
+    layer: Layer
+    rank: int
+    origins: dict[str, Origin]
+
+    def section(self, kind: Any, inherited: dict[str, Any], given: dict[Any, Any], key: Key) -> dict[str, Any]:
+        section, types = sections(kind)[0], types_of(kind)
+        merged = dict(inherited)
+        if types:
+            current = inherited.get("type", next(iter(types)))
+            name = self._type(types, given["type"], (*key, "type")) if "type" in given else current
+            section = types[name]
+            merged = {k: v for k, v in inherited.items() if k in section.model_fields} | {"type": name}
+            if "type" in given:
+                self._note((*key, "type"), name != current)
+        for name, value in given.items():
+            if name not in section.model_fields:
+                self._refuse_key(section, types, inherited, (*key, str(name)), value)
+            elif name != "type":
+                merged[name] = self._setting(section, merged, value, (*key, name))
+        return merged
+
+    def _setting(self, section: type[Section], siblings: dict[str, Any], value: Any, key: Key) -> Any:
+        kind = kinds_in(section)[key[-1]]
+        inherited = _inherited(section, siblings, key[-1])
+        if key in self.layer.blanks and (sections(kind) or kind == Arguments):
+            return inherited
+        if types_of(kind) and isinstance(value, str):
+            value = {"type": value}
+        if sections(kind) and isinstance(value, dict):
+            value = self.section(kind, inherited if isinstance(inherited, dict) else {}, value, key)
+            if is_plain_section(kind):
+                return value
+        else:
+            value = self._checked(kind, value, key)
+            if kind == Arguments and value:  # an empty mapping clears what was inherited
+                value = inherited | value
+        self._note(key, value != inherited)
+        return value
+
+    def _checked(self, kind: Any, value: Any, key: Key) -> Any:
+        if isinstance(value, str) and value.lower() in names(kind):
+            return value.lower()
+        try:
+            return to_jsonable_python(TypeAdapter(kind).validate_python(value))
+        except ValidationError:
+            wanted = "a section of settings" if is_plain_section(kind) else describe(kind)
+            raise self._wrong_value(key, value, wanted, names(kind)) from None
+
+    def _type(self, types: dict[str, type[Section]], value: Any, key: Key) -> str:
+        if str(value).lower() not in types:
+            raise self._wrong_value(key, value, f"one of {', '.join(types)}", list(types))
+        return str(value).lower()
+
+    def _wrong_value(self, key: Key, value: Any, wanted: str, known: list[str]) -> InputError:
+        shown = "empty" if value is None else reprlib.repr(value)
+        return self._error(key, f"must be {wanted}, not {shown}.{did_you_mean(str(value), known)}")
+
+    def _refuse_key(
+        self, section: type[Section], types: dict[str, type[Section]], inherited: dict[str, Any], key: Key, value: Any
+    ) -> None:
+        name = key[-1]
+        if owners := [owner for owner, variant in types.items() if name in variant.model_fields]:
+            if value != _inherited(types[owners[0]], inherited, name):
+                active = section.model_fields["type"].default
+                raise self._error(key, f"has no effect with type {active}. Remove it, or choose {' or '.join(owners)}.")
+            return
+        if "." in name:
+            raise self._error(key, "is written with a dot. In a file, nest each part under the one before.")
+        dotted = ".".join(key)
+        nearby = [".".join((*key[:-1], known)) for known in section.model_fields]
+        elsewhere = [".".join(known) for known, _, _ in walk(Config) if known[-1] == name]
+        guess = elsewhere[:1] or [k for k in nearby if did_you_mean(name, [k.rpartition(".")[2]])]
+        hint = f" Did you mean {guess[0]}?" if len(guess) == 1 else did_you_mean(dotted, guess)
+        raise self._error(key, f"is not a setting.{hint or ' Known here: ' + ', '.join(section.model_fields) + '.'}")
+
+    def _note(self, key: Key, changed: bool) -> None:
+        self.origins[".".join(key)] = Origin(self.layer.where(key), self.rank, changed and self.layer.own)
+
+    def _error(self, key: Key, message: str) -> InputError:
+        return InputError(f"{self.layer.where(key)}: {'.'.join(key)} {message}")
+
+
+def _inherited(section: type[Section], values: dict[str, Any], name: str) -> Any:
+    field = section.model_fields[name]
+    if name in values:
+        return values[name]
+    if field.is_required() or is_plain_section(kinds_in(section)[name]):
+        return {}  # a section's defaults fill in last, as they depend on the type that it ends up with
+    return to_jsonable_python(field.default)

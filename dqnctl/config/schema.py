@@ -1,0 +1,220 @@
+"""Every setting, with its kind, default and meaning. docs/settings.md is generated from this file."""
+
+from typing import Literal
+
+from dqnctl.config.kinds import (
+    Arguments,
+    Convolutions,
+    Count,
+    Decay,
+    Device,
+    Duration,
+    EnvId,
+    Few,
+    Natural,
+    NonNegative,
+    Number,
+    Positive,
+    Probability,
+    Ramp,
+    Rate,
+    Section,
+    Size,
+    Switch,
+    Text,
+    Widths,
+)
+
+
+class Image(Section):
+    size: Size | None = (84, 84)
+    """Pictures are resized to this; null keeps their size."""
+    gray: Switch = True
+    """Turn colour into gray."""
+
+
+class Atari(Section):
+    sticky: Probability = 0.25
+    """Chance per frame that the console repeats the previous action."""
+    noop_max: Natural = 0
+    """An episode opens with a random number of idle frames, below this one."""
+    fire_reset: Switch = False
+    """Press FIRE as an episode opens, in games that have it."""
+    life_loss_terminal: Switch = False
+    """Learning treats a lost life as an ending. The game goes on, and returns cover all of it."""
+    full_action_space: Switch = False
+    """Offer all 18 actions instead of those that the game uses."""
+
+
+class Env(Section):
+    id: EnvId
+    """The environment."""
+    kwargs: Arguments = {}
+    """Passed to `gymnasium.make`. Atari games take `env.atari` instead."""
+    streams: Few = 1
+    """Copies of the env that step together."""
+    max_episode_steps: Count | None = None
+    """Truncate episodes after this many steps; null keeps the env's own limit."""
+    action_repeat: Few = 1
+    """Each step repeats its action this often and sums the rewards."""
+    frame_stack: Few = 1
+    """The network sees this many of the latest observations. Those before the episode are zeros."""
+    action_mask: Switch = True
+    """Obey `info["action_mask"]`, where the env gives one."""
+    reward_clip: Switch = False
+    """Learn from rewards clipped to [-1, 1]. Reported returns are never clipped."""
+    image: Image | None = Image()
+    """How pictures are prepared; null treats them as plain values."""
+    atari: Atari = Atari()
+    """Atari games only."""
+
+
+class Network(Section):
+    torso: Literal["auto", "mlp", "nature", "nips"] | Convolutions = "auto"
+    """What pictures pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
+    pictures and `mlp` otherwise."""
+    hidden: Widths = [128, 128]
+    """The dense layers after the torso."""
+
+
+class Uniform(Section):
+    type: Literal["uniform"] = "uniform"
+    capacity: Count = 100_000
+    """Observations kept, over all streams."""
+    warmup: Natural = 1000
+    """Steps of uniformly random play before learning begins."""
+
+
+class Greedy(Section):
+    type: Literal["greedy"] = "greedy"
+
+
+class EpsilonGreedy(Section):
+    type: Literal["epsilon_greedy"] = "epsilon_greedy"
+    epsilon: Probability | Ramp[Probability] = Ramp[Probability](start=1.0, end=0.05, steps="10%")
+    """Chance of a uniformly random action."""
+
+
+class Softmax(Section):
+    type: Literal["softmax"] = "softmax"
+    temperature: Positive | Ramp[Positive] = 1.0
+    """Actions are drawn in proportion to exp(value / temperature)."""
+
+
+class HardTarget(Section):
+    type: Literal["hard"] = "hard"
+    every: Count = 500
+    """Steps between copies of the network into the target."""
+
+
+class SoftTarget(Section):
+    type: Literal["soft"] = "soft"
+    tau: Rate = 0.01
+    """After each update the target moves this share of the way to the network."""
+
+
+class NoTarget(Section):
+    type: Literal["none"] = "none"
+
+
+class Optimizer(Section):
+    type: str
+    lr: NonNegative | Ramp[NonNegative] = 1e-3
+    """The learning rate."""
+
+
+class Adam(Optimizer):
+    type: Literal["adam"] = "adam"
+    beta1: Decay = 0.9
+    """Decay of the mean gradient."""
+    beta2: Decay = 0.999
+    """Decay of the mean squared gradient."""
+    eps: Positive = 1e-8
+    """Added to the denominator: after the square root in Adam, under it in RMSProp."""
+
+
+class RMSProp(Optimizer):
+    type: Literal["rmsprop"] = "rmsprop"
+    decay: Decay = 0.95
+    """Decay of both means. This is the Nature paper's centred RMSProp."""
+    eps: Positive = 1e-5
+
+
+class SGD(Optimizer):
+    type: Literal["sgd"] = "sgd"
+
+
+class Learner(Section):
+    type: Literal["q_learning"] = "q_learning"
+    """The learning rule."""
+    gamma: Probability = 0.99
+    """The discount per step."""
+    n_step: Few = 1
+    """Rewards summed before the target bootstraps."""
+    double: Switch = False
+    """Double Q-learning: the network picks the next action, and the target values it."""
+    loss: Literal["huber", "mse"] = "huber"
+    """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
+    batch_size: Count = 64
+    """Transitions per update."""
+    train_every: Count = 4
+    """Steps between rounds of updates."""
+    updates: Count = 1
+    """Updates in a round."""
+    target: HardTarget | SoftTarget | NoTarget = HardTarget()
+    """How the target network follows the network. With `none`, the network is its own target."""
+    optimizer: Adam | RMSProp | SGD = Adam()
+    """How gradients become weight changes."""
+    grad_clip: Positive | None = None
+    """Scale the gradient down to this norm."""
+
+
+class Run(Section):
+    steps: Count = 100_000
+    """The budget."""
+    seed: Natural = 0
+    """Seeds the weights, the envs, exploration and replay."""
+    time_limit: Duration | None = None
+    """Stop training after this long. The final evaluation still runs."""
+    stop_at_return: Number | None = None
+    """Stop once an evaluation's mean reaches this."""
+    log_every: Count = 1000
+    """Steps between rows of `metrics.csv`."""
+    device: Device = "auto"
+    """`auto` takes a CUDA GPU where there is one."""
+    threads: Literal["auto"] | Few = "auto"
+    """Torch's CPU threads. `auto` gives a small network one."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the torso and the hidden layers. `auto` is bfloat16 for convolutions on hardware that has it."""
+    compile: Literal["auto"] | Switch = "auto"
+    """Compile acting and learning. `auto` does so on a CPU when the run is long enough to gain."""
+
+
+class Eval(Section):
+    every: Count | None = 10_000
+    """Steps between evaluations; null evaluates only at the end."""
+    episodes: Natural = 10
+    """Episodes per evaluation; with 0, training never evaluates."""
+    epsilon: Probability = 0.0
+    """Chance of a random action during evaluation."""
+    max_steps: Count = 27_000
+    """An episode that lasts this long is cut short, and reported as such."""
+
+
+class Config(Section):
+    description: Text = ""
+    """One line for `dqnctl presets`."""
+    env: Env
+    """The task, and how the agent sees it."""
+    network: Network = Network()
+    """From observations to action values."""
+    memory: Uniform = Uniform()
+    """What is kept of experience, and how it is drawn."""
+    policy: EpsilonGreedy | Greedy | Softmax = EpsilonGreedy()
+    """How training explores."""
+    learner: Learner = Learner()
+    """From a batch to new weights."""
+    run: Run = Run()
+    """Budget, seed and hardware."""
+    eval: Eval = Eval()
+    """Evaluation, during training and by `dqnctl eval`."""

@@ -1,0 +1,27 @@
+"""Settings that change as a run goes on."""
+
+import torch
+
+from dqnctl.config.kinds import Ramp
+
+
+class Schedule:
+    """Holds its value in a tensor, where a compiled or captured function sees every change."""
+
+    def __init__(self, setting: float | Ramp[float], device: torch.device) -> None:
+        self._ramp = setting if isinstance(setting, Ramp) else None
+        self.value = setting.start if isinstance(setting, Ramp) else setting
+        self.tensor = torch.tensor(self.value, dtype=torch.float32, device=device)
+
+    def move_to(self, step: int) -> None:
+        if ramp := self._ramp:
+            share = min(1.0, step / int(ramp.steps))
+            value = ramp.start * (1 - share) + ramp.end * share
+            if value != self.value:
+                self.value = value
+                self.tensor.fill_(value)
+
+
+def multiples(interval: int, before: int, now: int) -> int:
+    """How often an interval fires while the step count goes from `before` to `now`."""
+    return max(0, now // interval - before // interval)

@@ -1,0 +1,57 @@
+"""What an agent sees and does, as plain data that a checkpoint can hold."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import getitem
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.void]
+"""One record of `Spaces.row` for each stream."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """One array of an observation. A Dict or a Tuple has several, and `path` leads to each."""
+
+    path: tuple[str | int, ...]
+    kind: Literal["values", "image", "categories"]
+    shape: tuple[int, ...]  # of an image: height, width, channels
+    dtype: str
+    ranges: tuple[tuple[int, int], ...] = ()  # of categories: each element's first value and count
+
+    def pick(self, observation: Any) -> Any:
+        return reduce(getitem, self.path, observation)
+
+
+@dataclass(frozen=True)
+class Spaces:
+    inputs: tuple[Input, ...]
+    actions: tuple[Any, ...]  # the agent chooses an index; this is what the env is then given
+    masked: bool
+
+    @property
+    def has_image(self) -> bool:
+        return any(part.kind == "image" for part in self.inputs)
+
+    @cached_property
+    def input_fields(self) -> list[str]:
+        return [f"input{index}" for index in range(len(self.inputs))]
+
+    @cached_property
+    def row(self) -> np.dtype[np.void]:
+        """One moment of one stream: what arrived from the env, and the action chosen in reply."""
+        return np.dtype(
+            [
+                *((name, part.dtype, part.shape) for name, part in zip(self.input_fields, self.inputs, strict=True)),
+                ("mask", bool, (len(self.actions),)),  # the legal actions
+                ("reward", np.float32),  # for the step that led here
+                ("age", np.int32),  # steps since the episode began
+                ("last", bool),  # the episode's final observation, which starts no transition
+                ("terminal", bool),  # nothing after this row counts towards earlier returns
+                ("action", np.int64),
+            ],
+            align=True,
+        )

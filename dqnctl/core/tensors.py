@@ -1,0 +1,66 @@
+"""The tensors that pass between the parts.
+
+Shapes use these letters throughout: B batch, L sequence length (1 for plain transitions), S streams,
+K stacked frames, A actions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dqnctl.core.spaces import Rows
+
+Observation = list[Tensor]
+"""One tensor [..., K, *shape] for each `Input`, oldest frame first."""
+
+State = dict[str, Tensor]
+"""The live tensors that make up a part's state. Reading them exports it; copying into them restores it."""
+
+
+class Batch(NamedTuple):
+    """Transitions, each field [B, L, ...]. The target is `reward + discount * value(next_observation)`."""
+
+    observation: Observation
+    action: Tensor
+    reward: Tensor
+    discount: Tensor
+    next_observation: Observation
+    next_mask: Tensor | None  # None when the env has no mask
+    weight: Tensor  # of each transition in the loss
+
+
+def nested(**parts: State) -> State:
+    return {f"{part}.{name}": tensor for part, state in parts.items() for name, tensor in state.items()}
+
+
+def best_legal(values: Tensor, mask: Tensor | None) -> Tensor:
+    """The index of the largest value that the mask allows."""
+    return (values if mask is None else values.where(mask, -torch.inf)).argmax(-1)
+
+
+class DeviceRows:
+    """Rows packed as bytes on a device: one copy writes whole rows, and each field is a typed view."""
+
+    def __init__(self, row: np.dtype[np.void], count: int, device: torch.device) -> None:
+        # NumPy's zeros take up memory only once they are written to.
+        shape = (count, row.itemsize)
+        on_host = device.type == "cpu"
+        self.bytes = (
+            torch.from_numpy(np.zeros(shape, np.uint8))
+            if on_host
+            else torch.zeros(shape, dtype=torch.uint8, device=device)
+        )
+        self.fields: dict[str, Tensor] = {}
+        for name, (dtype, start, *_) in (row.fields or {}).items():
+            column = self.bytes[:, start : start + dtype.itemsize].view(getattr(torch, dtype.base.name))
+            self.fields[name] = column.view(count, *dtype.shape)
+
+    def write(self, rows: Rows, positions: list[int] | None = None) -> None:
+        packed = torch.from_numpy(rows.view(np.uint8).reshape(len(rows), -1))
+        if positions is None:
+            self.bytes.copy_(packed)
+        else:
+            device = self.bytes.device
+            self.bytes.index_copy_(0, torch.from_numpy(np.array(positions)).to(device), packed.to(device))

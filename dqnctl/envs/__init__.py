@@ -1,0 +1,14 @@
+"""Gymnasium and Atari envs behind one interface. Nothing here imports torch."""
+
+from dqnctl.config import schema
+from dqnctl.config.atari import registration
+from dqnctl.envs.atari import AtariSource
+from dqnctl.envs.gym import GymSource
+from dqnctl.envs.streams import Source
+
+__all__ = ["AtariSource", "Source", "open_source"]
+
+
+def open_source(config: schema.Env) -> Source:
+    game = registration(config.id)
+    return AtariSource(config, game) if game else GymSource(config)

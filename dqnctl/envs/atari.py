@@ -1,0 +1,134 @@
+"""Atari games, on ale-py's native vector env."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import gymnasium
+import numpy as np
+from ale_py.vector_env import AtariVectorEnv
+
+from dqnctl.config import schema
+from dqnctl.core.machine import usable_cores
+from dqnctl.core.spaces import Input, Spaces
+from dqnctl.envs.streams import Frame, Source, Streams
+
+FRAMES_PER_SECOND = 60
+SCREEN = schema.Image(size=(210, 160), gray=False)
+INT32_MAX = 2**31 - 1
+
+
+class AtariSource(Source):
+    has_image, has_mask = True, False
+
+    def __init__(self, config: schema.Env, registration: dict[str, Any]) -> None:
+        self._config, self._registration = config, registration
+        with closing(self.streams(1)) as streams:
+            self.spaces = streams.spaces
+
+    def streams(self, count: int) -> "AtariStreams":
+        return AtariStreams(self._config, self._registration, count)
+
+    def single(self) -> gymnasium.Env[Any, Any]:
+        return AtariGame(self._variant(reward_clip=False))
+
+    def film(self, seed: int, actions: Sequence[int]) -> Iterator[tuple[Frame, float]]:
+        # The native env cannot render, but a twin that observes the whole screen plays the same episode.
+        with closing(self._variant(image=SCREEN)) as twin:
+            twin.reset({0: seed})
+            yield twin.frame(0), 0.0
+            for action in actions:
+                twin.step([action])
+                yield twin.frame(0), twin.scores[0]
+
+    def steps_per_second(self) -> float:
+        return FRAMES_PER_SECOND / self._config.action_repeat
+
+    def _variant(self, **changes: Any) -> "AtariStreams":
+        atari = self._config.atari.model_copy(update={"life_loss_terminal": False})
+        return AtariStreams(self._config.model_copy(update={"atari": atari, **changes}), self._registration, 1)
+
+
+class AtariStreams(Streams):
+    def __init__(self, config: schema.Env, registration: dict[str, Any], count: int) -> None:
+        image = config.image or SCREEN
+        height, width = image.size or (210, 160)
+        steps = config.max_episode_steps
+        frames = steps * config.action_repeat if steps else registration["max_num_frames_per_episode"]
+        self._native = AtariVectorEnv(
+            registration["game"],
+            count,
+            num_threads=min(count, usable_cores()),
+            max_num_frames_per_episode=min(frames, INT32_MAX),
+            repeat_action_probability=config.atari.sticky,
+            full_action_space=config.atari.full_action_space,
+            img_height=height,
+            img_width=width,
+            grayscale=image.gray,
+            stack_num=1,  # the actor and the memory stack frames, so that each is stored once
+            frameskip=config.action_repeat,  # in place of the id's own frame skip, not on top of it
+            maxpool=config.action_repeat > 1,
+            noop_max=min(config.atari.noop_max, INT32_MAX),
+            use_fire_reset=config.atari.fire_reset,
+            episodic_life=False,  # it would restart the whole game at the first lost life
+            reward_clipping=False,  # it would hide the true score
+        )
+        self._shape = (height, width, 1 if image.gray else 3)
+        self._life_loss_terminal = config.atari.life_loss_terminal
+        self._lives = [0] * count
+        screen = Input((), "image" if config.image else "values", self._shape, "uint8")
+        actions = tuple(range(len(self._native.ale.get_action_set())))
+        super().__init__(Spaces((screen,), actions, masked=False), count, config.reward_clip)
+
+    def reset(self, seeds: Mapping[int, int | None]) -> None:
+        streams = sorted(seeds)
+        frames, info = self._native.reset(
+            seed=np.array([-1 if seeds[stream] is None else seeds[stream] for stream in streams]),
+            options={"reset_mask": np.isin(np.arange(len(self.rows)), streams)},
+        )
+        self._lives = info["lives"].tolist()
+        for stream in streams:
+            self._begin(stream, frames[stream].reshape(self._shape))
+
+    def frame(self, stream: int) -> Frame:
+        return self.rows[self.spaces.input_fields[0]][stream].copy()
+
+    def close(self) -> None:
+        vars(self._native).pop("ale", None)  # its `close` leaves the emulators and their threads alive
+
+    def _step(self, actions: Sequence[int], active: Sequence[int]) -> None:
+        if min(actions) < 0 or max(actions) >= len(self.spaces.actions):  # the native env would hang
+            raise ValueError(f"Actions must be from 0 to {len(self.spaces.actions) - 1}, not {actions}.")
+        frames, rewards, terminated, truncated, info = self._native.step(np.array(actions, np.int32))
+        frames, lives = frames.reshape(-1, *self._shape), info["lives"].tolist()
+        for stream in active:
+            if self.ended[stream]:
+                self._begin(stream, frames[stream])
+                continue
+            lost_life = self._life_loss_terminal and lives[stream] < self._lives[stream]
+            last = bool(terminated[stream] or truncated[stream])
+            self._advance(stream, frames[stream], float(rewards[stream]), bool(terminated[stream]) or lost_life, last)
+        self._lives = lives
+
+
+class AtariGame(gymnasium.Env[Frame, Any]):
+    """One stream as a plain Gymnasium env."""
+
+    def __init__(self, streams: AtariStreams) -> None:
+        self._streams = streams
+        self.observation_space = gymnasium.spaces.Box(0, 255, streams.spaces.inputs[0].shape, np.uint8)
+        self.action_space = gymnasium.spaces.Discrete(len(streams.spaces.actions))
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Frame, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._streams.reset({0: None if seed is None else seed & INT32_MAX})
+        return self._streams.frame(0), {}
+
+    def step(self, action: Any) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+        self._streams.step([int(action)])
+        self._streams.finished.clear()
+        reward, terminal, last = self._streams.rows[["reward", "terminal", "last"]][0].item()
+        return self._streams.frame(0), reward, terminal, last and not terminal, {}
+
+    def close(self) -> None:
+        self._streams.close()

@@ -1,0 +1,59 @@
+"""From Gymnasium's spaces to ours."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from dqnctl.core.spaces import Input
+from dqnctl.errors import InputError
+
+MAX_ACTIONS = 10_000
+MIN_IMAGE_SIDE = 16  # smaller byte arrays are grids of codes more often than pictures
+
+_COMPACT_DTYPES = ("bool", "uint8", "int8", "int16", "float16")  # others are kept as float32, which networks take
+
+
+def is_image(space: Space[Any]) -> bool:
+    if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and (space.high == 255).all()):
+        return False
+    if len(space.shape) not in (2, 3):
+        return False
+    height, width, channels = channels_last(space.low).shape
+    return channels <= 4 and min(height, width) >= MIN_IMAGE_SIDE
+
+
+def channels_last(image: np.ndarray) -> np.ndarray:
+    if image.ndim == 2:
+        return image[..., None]
+    return np.moveaxis(image, 0, -1) if image.shape[0] <= 4 < image.shape[-1] else image
+
+
+def inputs_of(space: Space[Any], images: bool, path: tuple[str | int, ...] = ()) -> Iterator[Input]:
+    match space:
+        case spaces.Dict():
+            for name, inner in space.spaces.items():
+                yield from inputs_of(inner, images, (*path, name))
+        case spaces.Tuple():
+            for index, inner in enumerate(space.spaces):
+                yield from inputs_of(inner, images, (*path, index))
+        case spaces.Discrete():
+            yield Input(path, "categories", (), "int64", ((int(space.start), int(space.n)),))
+        case spaces.MultiDiscrete():
+            ranges = zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True)
+            yield Input(path, "categories", space.shape, "int64", tuple(ranges))
+        case spaces.Box() | spaces.MultiBinary():
+            dtype = np.dtype(space.dtype).name
+            kept = dtype if dtype in _COMPACT_DTYPES else "float32"
+            yield Input(path, "image" if images and is_image(space) else "values", space.shape, kept)
+        case _:
+            raise InputError(f"Observations of type {type(space).__name__} are not supported.")
+
+
+def actions_of(space: Space[Any]) -> tuple[Any, ...]:
+    if not isinstance(space, spaces.Discrete):
+        raise InputError(f"DQN needs Discrete actions, and this env's are {space}.")
+    if space.n > MAX_ACTIONS:
+        raise InputError(f"This env has {space.n:,} actions; the limit is {MAX_ACTIONS:,}.")
+    return tuple(range(space.start, space.start + space.n))

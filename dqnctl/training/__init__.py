@@ -1,0 +1,1 @@
+"""Planning, running, evaluating and recording a run."""

@@ -1,0 +1,89 @@
+"""Chooses device, threads, precision and compilation from the config and the machine, never from a clock or a cache."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from dqnctl.config.schema import Config
+from dqnctl.core.machine import usable_cores, usable_memory
+from dqnctl.errors import InputError
+from dqnctl.training.plan import GIB, Plan
+
+MAX_THREADS = 8
+WORK_FOR_THREADS = 4e6  # weights x batch; below it, waking a second thread costs more than it does
+
+# Rough costs in seconds, whose ratios decide whether compiling pays.
+COMPILING_COSTS = 15.0
+SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT = 50e-6, 350e-6, 1e-9
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index = int(name.partition(":")[2] or 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPUs. Use --device cpu.")
+    return torch.device("cuda", index)
+
+
+def choose_memory_device(plan: Plan, device: torch.device) -> torch.device:
+    """The learner's device, unless the ring would leave it too little room."""
+    if device.type == "cuda" and plan.memory_bytes > torch.cuda.mem_get_info(device)[0] - 2 * GIB:
+        return torch.device("cpu")
+    return device
+
+
+def choose_threads(config: Config, work: float) -> int:
+    if config.run.threads != "auto":
+        return config.run.threads
+    convolves = config.network.torso != "mlp"
+    return min(usable_cores(), MAX_THREADS) if convolves or work >= WORK_FOR_THREADS else 1
+
+
+def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
+    """The plan's config with no `auto` left in threads, precision and compilation."""
+    config, run = plan.config, plan.config.run
+    if (needed := 32 * weights) > usable_memory():  # the weights, the target, the gradient and the optimiser's
+        raise InputError(f"Training {weights:,} weights needs about {needed / GIB:,.0f} GiB. Shrink network.hidden.")
+    choices: dict[str, object] = {"threads": choose_threads(config, weights * config.learner.batch_size)}
+    if run.precision == "auto":
+        choices["precision"] = "bfloat16" if config.network.torso != "mlp" and _has_bfloat16(device) else "float32"
+    if run.compile == "auto":
+        saved = run.steps / config.env.streams * SAVED_PER_ACT
+        saved += plan.updates * (SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT)
+        choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS
+    return config.model_copy(update={"run": run.model_copy(update=choices)})
+
+
+@contextmanager
+def tuned(device: torch.device, threads: int) -> Iterator[None]:
+    """Sets torch's process-wide switches, and puts them back."""
+    threads_before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    _keep_freed_memory()
+    try:
+        with (
+            torch.cuda.device(device if device.type == "cuda" else -1),
+            torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
+        ):
+            yield
+    finally:
+        torch.set_num_threads(threads_before)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc returns each update's large tensors to the system, and the next one faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 512 << 20)
+        mallopt(mmap_threshold, 32 << 20)

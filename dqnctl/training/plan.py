@@ -1,0 +1,97 @@
+"""Checks a preset against its env and this machine, before torch is imported or a folder is made."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dqnctl.config import schema
+from dqnctl.config.kinds import Ramp, Section
+from dqnctl.config.layer import to_yaml
+from dqnctl.config.merge import Settings
+from dqnctl.config.presets import load_preset
+from dqnctl.config.rules import idle_keys, refuse_contradictions, refuse_idle_choices
+from dqnctl.core.machine import usable_memory
+from dqnctl.core.spaces import Spaces
+from dqnctl.envs import AtariSource, Source, open_source
+from dqnctl.errors import InputError
+
+GIB = 2**30
+SAMPLER_BYTES_PER_ROW = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: schema.Config
+    source: Source
+    idle: tuple[str, ...]  # keys that do not apply
+
+    @property
+    def spaces(self) -> Spaces:
+        return self.source.spaces
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.config.memory.capacity * (self.spaces.row.itemsize + SAMPLER_BYTES_PER_ROW)
+
+    @property
+    def updates(self) -> int:
+        config = self.config
+        rounds = config.run.steps // config.learner.train_every - config.memory.warmup // config.learner.train_every
+        return rounds * config.learner.updates
+
+    def values(self) -> dict[str, Any]:
+        """Every setting that applies."""
+        values = self.config.model_dump(mode="json")
+        for key in self.idle:
+            *path, name = key.split(".")
+            section = values
+            for part in path:
+                section = section.get(part) or {}
+            section.pop(name, None)
+        return values
+
+    def yaml(self) -> str:
+        return to_yaml(self.values())
+
+
+def plan_run(preset: str | Path, overrides: Iterable[str] = ()) -> Plan:
+    settings = load_preset(preset, overrides)
+    plan = fit_to_env(settings)
+    refuse_contradictions(settings, plan.spaces.has_image)
+    return plan
+
+
+def fit_to_env(settings: Settings) -> Plan:
+    try:
+        source = open_source(settings.config.env)
+    except InputError as error:
+        raise settings.error(str(error), "env.id", "env.kwargs") from error.__cause__
+    idle = list(idle_keys(settings.config, isinstance(source, AtariSource), source.has_image, source.has_mask))
+    refuse_idle_choices(settings, idle)
+    return Plan(settings.config, source, tuple(entry.key for entry in idle))
+
+
+def refuse_oversized_memory(plan: Plan) -> None:
+    available = usable_memory()
+    if plan.memory_bytes > available:
+        fits = int(0.8 * available / plan.memory_bytes * plan.config.memory.capacity)
+        raise InputError(
+            f"A replay memory of {plan.config.memory.capacity:,} steps needs {plan.memory_bytes / GIB:,.1f} GiB, and "
+            f"{available / GIB:,.1f} GiB are available. memory.capacity={round(fits, 2 - len(str(fits)))} would fit."
+        )
+
+
+def settled(config: schema.Config, has_image: bool) -> schema.Config:
+    """The config with its torso chosen and each share of the run turned into steps."""
+
+    def fixed(section: Section) -> Iterator[tuple[str, Any]]:
+        for name, value in section:
+            if isinstance(section, Ramp) and name == "steps" and isinstance(value, str):
+                yield name, max(1, round(float(value.rstrip("%")) / 100 * config.run.steps))
+            elif name == "torso" and value == "auto":
+                yield name, "nature" if has_image else "mlp"
+            else:
+                yield name, dict(fixed(value)) if isinstance(value, Section) else value
+
+    return schema.Config.model_validate(dict(fixed(config)))

@@ -1,0 +1,91 @@
+"""What a run tells of itself. Nothing here imports torch."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from dqnctl.training.evaluation import Evaluation
+
+
+@dataclass
+class Progress:
+    """Kept current by the run, for a display to read at its own pace."""
+
+    budget: int
+    time_limit: float | None
+    started: float = field(default_factory=time.perf_counter)
+    steps: int = 0
+    episodes: int = 0
+    recent_returns: deque[float] = field(default_factory=lambda: deque(maxlen=20))
+    metrics: dict[str, float | None] = field(default_factory=dict)  # the newest row of metrics.csv
+    evaluating: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started
+
+    @property
+    def recent_return(self) -> float | None:
+        returns = self.recent_returns.copy()
+        return fmean(returns) if returns else None
+
+    @property
+    def seconds_left(self) -> float | None:
+        if not (rate := self.metrics.get("steps_per_second")):
+            return None
+        left = (self.budget - self.steps) / rate
+        return max(0.0, min(left, self.time_limit - self.seconds) if self.time_limit else left)
+
+
+class Watcher:
+    """Hears from a run. This one stays silent."""
+
+    def note(self, message: str) -> None:
+        """Something to tell the user."""
+
+    def started(self, progress: Progress) -> None:
+        """Training begins."""
+
+    def logged(self, progress: Progress) -> None:
+        """There are new metrics."""
+
+
+class Best(NamedTuple):
+    step: int
+    mean: float
+
+
+@dataclass(frozen=True)
+class Result:
+    run: Path
+    steps: int
+    updates: int
+    episodes: int
+    seconds: float
+    eval: "Evaluation | None"  # of the last weights
+    best: Best | None
+    stopped_by: str  # steps, time, return, SIGINT or SIGTERM
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps / self.seconds
+
+    def summary(self) -> dict[str, Any]:
+        return vars(self) | {
+            "run": str(self.run),
+            "steps_per_second": self.steps_per_second,
+            "eval": self.eval and self.eval.summary(),
+            "best": self.best and self.best._asdict(),
+        }
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run, which saved its weights first."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"Stopped by {result.stopped_by} at step {result.steps:,}; the weights are in {result.run}.")
+        self.result = result

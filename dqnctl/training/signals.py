@@ -1,0 +1,36 @@
+"""Holds Ctrl-C and SIGTERM back until the run is between two steps."""
+
+import signal
+import threading
+import time
+from types import FrameType
+from typing import Self
+
+PATIENCE = 2.0  # seconds; after that, a repeated signal breaks into an env that hangs
+
+
+class Signalled(BaseException):
+    """Carries the signal's name."""
+
+
+class DeferredSignals:
+    def __enter__(self) -> Self:
+        self._received: str | None = None
+        # Only the main thread may set handlers.
+        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        self._before = {number: signal.signal(number, self._receive) for number in numbers}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def poll(self) -> None:
+        if self._received:
+            raise Signalled(self._received)
+
+    def _receive(self, number: int, frame: FrameType | None) -> None:
+        if self._received is None:
+            self._received, self._since = signal.Signals(number).name, time.monotonic()
+        elif time.monotonic() - self._since > PATIENCE:
+            self.poll()

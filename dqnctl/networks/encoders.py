@@ -47,5 +47,15 @@ class Pictures(Encoder):
         self.torso, self.width = torso, width
 
     def forward(self, pixels: Tensor, dtype: torch.dtype) -> Tensor:
-        stacked = torch.cat(pixels.unbind(1), -1).to(dtype).div_(255)
+        stacked = _frames_as_channels(pixels).to(dtype).mul_(1 / 255)
         return self.torso(stacked.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
+
+
+def _frames_as_channels(pixels: Tensor) -> Tensor:
+    """[N, K, height, width, C] to [N, height, width, K * C]."""
+    if (
+        pixels.shape[1] == 4 and pixels.shape[-1] == 1
+    ):  # four bytes make a word, which vectorises; moving bytes does not
+        first, second, third, fourth = pixels.int().unbind(1)
+        return (first | second << 8 | third << 16 | fourth << 24).view(torch.uint8)
+    return torch.cat(pixels.unbind(1), -1)

@@ -51,7 +51,7 @@ class Agent:
         """The best legal action, as the env takes it. The observation joins the history."""
         legal = np.ones(len(self.spaces.actions), bool) if mask is None else np.asarray(mask, bool)
         if legal.shape != (len(self.spaces.actions),) or not legal.any():
-            raise InputError(f"A mask has {len(self.spaces.actions)} entries and allows an action; this is {mask}.")
+            raise InputError(f"A mask has {len(self.spaces.actions)} entries and allows an action, unlike {legal}.")
         self._row["reward"], self._row["mask"] = reward, legal
         self._see(observation)
         action = self._actor.act(torch.empty(1))  # the greedy rule reads no uniforms

@@ -148,7 +148,7 @@ def _options(settings: dict[str, Any]) -> list[str]:
 def _load(checkpoint: str | None, overrides: list[str] | None, device: str | None) -> tuple["Agent", Path]:
     overrides = overrides or []
     if checkpoint and "=" in checkpoint and not Path(checkpoint).exists() and "/" not in checkpoint.partition("=")[0]:
-        checkpoint, overrides = None, [checkpoint, *overrides]
+        overrides, checkpoint = [checkpoint, *overrides], None  # it was left out
     weights = files.find_weights(checkpoint)
     agent = dqnctl.load(weights, overrides + _options({"run.device": device}))
     say(f"Using {weights}, from step {agent.step:,}, on {agent.config.env.id}")

@@ -69,7 +69,7 @@ def _panel(progress: Progress) -> RenderableType:
 
 def _figures(progress: Progress) -> dict[str, str]:
     metrics = progress.metrics
-    figures = {
+    figures: dict[str, tuple[float | None, str]] = {
         "return": (progress.recent_return, ",.1f"),
         "loss": (metrics.get("loss"), ".3g"),
         **{name: (metrics[name], ".3f") for name in ("epsilon", "temperature") if name in metrics},

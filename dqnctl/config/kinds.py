@@ -1,7 +1,6 @@
 """The kinds of value that settings take, each with the words that errors and the reference use for it."""
 
 import re
-from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
@@ -14,11 +13,11 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, validate_default=True)
 
 
-@dataclass(frozen=True)
 class Called:
-    """Names a kind in plain words."""
+    """Names the values of a kind in plain words."""
 
-    words: str
+    def __init__(self, *words: str) -> None:
+        self.words = words
 
 
 def _not_a_switch(value: Any) -> Any:
@@ -46,8 +45,8 @@ Probability = Annotated[_Float, Field(ge=0, le=1), Called("a number from 0 to 1"
 Rate = Annotated[_Float, Field(gt=0, le=1), Called("a number above 0 and up to 1")]
 Decay = Annotated[_Float, Field(ge=0, lt=1), Called("a number from 0 to below 1")]
 Share = Annotated[str, Field(pattern=r"^\d{1,6}(\.\d+)? ?%$"), Called("a share of the run such as 10%")]
-Duration = Annotated[Positive, BeforeValidator(_seconds), Called("a time such as 30 (seconds), 90m or 2h")]
-Switch = Annotated[bool, Called("true or false")]
+Duration = Annotated[Positive, BeforeValidator(_seconds), Called("a time (seconds, or 90m, 2h)")]
+Switch = Annotated[bool, Called("true", "false")]
 Text = Annotated[str, Called("text")]
 Arguments = Annotated[dict[str, JsonValue], Called("names with values")]
 Widths = Annotated[list[Count], Field(max_length=100), Called("a list of widths such as [256, 256]")]
@@ -85,14 +84,14 @@ def names(kind: Any) -> list[str]:
 
 
 def describe(kind: Any) -> str:
-    words = []
+    words: list[str] = []
     for option in alternatives(kind):
         if option is NoneType:
             words.append("null")
         elif get_origin(option) is Literal:
             words += get_args(option)
         elif get_origin(option) is Annotated:
-            words.append([note.words for note in option.__metadata__ if isinstance(note, Called)][-1])
+            words += [note.words for note in option.__metadata__ if isinstance(note, Called)][-1]
         else:
             words.append("{" + ", ".join(option.model_fields) + "}")
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

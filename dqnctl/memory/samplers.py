@@ -30,6 +30,7 @@ class Uniform:
         self._listed = np.zeros(size, np.int64)
         self._slots = np.full(size, -1)  # where each position stands in the list
         self._count = np.zeros(1, np.int64)
+        self._mirrored = device != torch.device("cpu")
         # On a CPU these share the arrays' memory; elsewhere `track` keeps them up to date.
         self._device_listed = torch.from_numpy(self._listed).to(device)
         self._device_count = torch.from_numpy(self._count).to(device)
@@ -51,7 +52,7 @@ class Uniform:
                 listed[slot], slots[moved], slots[position] = moved, slot, -1
                 touched.append(slot)
         self._count[0] = count
-        if not self._device_listed.is_cpu:
+        if self._mirrored:
             self._device_listed[touched] = torch.from_numpy(listed[touched]).to(self._device_listed.device)
             self._device_count.fill_(count)
 

@@ -121,4 +121,4 @@ def _whole_buffer(view: Tensor) -> Tensor:
     count = view.untyped_storage().nbytes() // view.element_size()
     if view.numel() == count and view.is_contiguous():
         return view.detach()
-    return view.new_empty(0).set_(view.untyped_storage(), 0, (count,))
+    return view.new_empty(0).set_(view.untyped_storage(), 0, (count,), (1,))

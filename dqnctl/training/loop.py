@@ -58,12 +58,15 @@ class Loop:
             # On a GPU these calls only queue the work, which then runs while the envs step.
             if len(parts.memory):
                 for _ in range(multiples(learner.train_every, max(before, warmup), now) * learner.updates):
-                    self._update(self._sampling.next())
-                    self.updates += 1
+                    self.update()
             parts.learner.target.after_steps(before, now)
             yield before, now
             before = now
             streams.step(actions)
+
+    def update(self) -> None:
+        self._update(self._sampling.next())
+        self.updates += 1
 
     def state(self) -> State:
         return self.parts.state() | nested(exploration=self._exploration.state(), sampling=self._sampling.state())

@@ -1,0 +1,72 @@
+"""Writes the settings reference from the schema: python -m dqnctl.config.reference > docs/settings.md"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from dqnctl.config import atari
+from dqnctl.config.fields import is_plain_section, kinds_in, walk
+from dqnctl.config.kinds import Section, describe
+from dqnctl.config.layer import Key
+from dqnctl.config.schema import Config
+
+INTRODUCTION = """\
+# Settings
+
+<!-- Generated from dqnctl/config/schema.py by: python -m dqnctl.config.reference > docs/settings.md -->
+
+[Presets](presets.md) explains how settings are layered. A step is one action in one stream, and counts are summed
+over all streams. A schedule, `{start, end, steps}`, is a straight line from step 0; its `steps` may be a share of the
+run, such as `10%`.
+"""
+
+Variants = list[tuple[type[Section], FieldInfo]]
+
+
+def reference() -> str:
+    variants: dict[Key, Variants] = defaultdict(list)
+    for key, section, field in walk(Config):
+        variants[key].append((section, field))
+    lines = [INTRODUCTION]
+    for top, kind in kinds_in(Config).items():
+        if is_plain_section(kind):
+            lines += [f"## {top}\n", f"{Config.model_fields[top].description}\n"]
+            lines += ["| Setting | Default | Takes | Meaning |", "|---|---|---|---|"]
+            lines += [row for key in variants if key[0] == top for row in _rows(key, variants)] + [""]
+    lines += [
+        "## Defaults for Atari games\n",
+        "`env.atari.sticky` follows the id: 0.25 for `-v5` and `-v0`, 0 for `-v4`.\n",
+    ]
+    lines += ["```yaml", *(f"{name}: {_shown(values)}" for name, values in atari.DEFAULTS.items()), "```"]
+    return "\n".join(lines)
+
+
+def _rows(key: Key, variants: dict[Key, Variants]) -> Iterator[str]:
+    section, field = variants[key][0]
+    kind = kinds_in(section)[key[-1]]
+    owners = [owner.model_fields["type"].default for owner, _ in variants.get((*key[:-1], "type"), [])]
+    meaning = field.description or ""
+    if is_plain_section(kind):
+        return
+    if key[-1] == "type":
+        takes, default = ", ".join(owners), _shown(owners[0])
+        meaning = meaning or variants[key[:-1]][0][1].description or ""
+    else:
+        takes = describe(kind)
+        defaults = ["required" if variant.is_required() else _shown(variant.default) for _, variant in variants[key]]
+        default = "` / `".join(dict.fromkeys(defaults))
+        if len(variants[key]) < len(owners):
+            meaning = f"{', '.join(owner.model_fields['type'].default for owner, _ in variants[key])}: {meaning}"
+    yield f"| `{'.'.join(key)}` | `{default}` | {takes} | {' '.join(meaning.split())} |"
+
+
+def _shown(value: Any) -> str:
+    return json.dumps(to_jsonable_python(value)).replace('"', "")
+
+
+if __name__ == "__main__":
+    print(reference())

@@ -1,0 +1,28 @@
+import itertools
+
+import pytest
+import toys  # noqa: F401  (registers the envs)
+
+import dqnctl
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def train(tmp_path):
+    """Trains a small, quick agent on an env, with overrides separated by spaces."""
+    preset = tmp_path / "toy.yaml"
+    preset.write_text(
+        """
+        network: {hidden: [16]}
+        memory: {capacity: 300, warmup: 50}
+        learner: {gamma: 0.9, batch_size: 32, train_every: 1, target: {every: 20}, optimizer: {lr: 0.02}}
+        run: {steps: 200, compile: false, device: cpu}
+        eval: {episodes: 1, max_steps: 20}
+        """
+    )
+    numbers = itertools.count()
+    return lambda env, overrides="": dqnctl.train(preset, [f"env.id={env}", *overrides.split()], f"run{next(numbers)}")

@@ -1,0 +1,83 @@
+"""A trace replayed for many steps must equal eager code. A value frozen at tracing would break a CUDA graph too."""
+
+import os
+
+import pytest
+import torch
+from helpers import CPU, cli, make_loop, ramp, run_loop
+
+from dqnctl.training import loop as loop_module
+from dqnctl.training.acceleration import CudaGraph, traced
+
+SMALL = "memory.capacity=120 memory.warmup=40 learner.batch_size=8 learner.train_every=4"
+RAMPS = ramp("learner.optimizer.lr", 1e-3, 1e-4)
+CASES = {
+    "vectors": ("cartpole", f"{RAMPS} policy.epsilon.steps=200 learner.target.every=50 learner.grad_clip=1"),
+    "softmax": (
+        "keras-rl-cartpole",
+        ramp("policy.temperature", 1, 0.1),
+    ),
+    "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
+    "pixels": ("dqn-paper", "env.streams=2 policy.epsilon.steps=200 learner.target.every=50 run.precision=bfloat16"),
+}
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def loop_for(case, *devices):
+    preset, overrides = CASES[case]
+    return make_loop(preset, f"{overrides} {SMALL}", *devices)
+
+
+def assert_same_state(first, second):
+    torch.testing.assert_close(run_loop(first, 250).state(), run_loop(second, 250).state(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_traced_equals_eager(case, monkeypatch):
+    eager = loop_for(case)
+    monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))
+    assert_same_state(eager, loop_for(case))
+
+
+def test_a_ring_on_another_device_gives_the_same_run(monkeypatch):
+    together = loop_for("masked")
+    monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))
+    assert_same_state(together, loop_for("masked", CPU, torch.device("cpu", 0)))  # which torch takes for another
+
+
+@pytest.mark.parametrize(
+    ("case", "overrides"), [("vectors", "network.hidden=[512,512]"), ("pixels", "run.precision=float32")]
+)
+def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
+    preset, base = CASES[case]
+    eager, compiled, again = (make_loop(preset, f"{base} {SMALL} {overrides}") for _ in range(3))
+    compiled.accelerate(compile=True)
+    again.accelerate(compile=True)
+    states = [run_loop(loop, 100).state() for loop in (eager, compiled, again)]
+    torch.testing.assert_close(states[0], states[1], rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(states[1], states[2], rtol=0, atol=0)
+
+
+def test_without_a_compiler_the_run_goes_on(tmp_path):
+    no_compiler = os.environ | {"CXX": str(tmp_path / "missing"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    done = cli("train", "keras-rl-cartpole", "run.steps=50", "run.compile=true", "--out", "run", env=no_compiler)
+    assert "without compiling" in done.stderr
+    assert "compile: false" in (tmp_path / "run/config.yaml").read_text()
+
+
+@needs_gpu
+@pytest.mark.parametrize("ring", ["cuda:0", "cpu"])
+@pytest.mark.parametrize("case", CASES)
+def test_cuda_graphs_equal_eager(case, ring, monkeypatch):
+    devices = torch.device("cuda:0"), torch.device(ring)
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        captured = run_loop(loop_for(case, *devices), 250)
+        monkeypatch.setattr(CudaGraph, "EAGER_CALLS", 10**9)
+        eager = run_loop(loop_for(case, *devices), 250)
+    torch.testing.assert_close(captured.state(), eager.state(), rtol=0, atol=0)
+
+
+@needs_gpu
+def test_weights_from_a_gpu_play_on_a_cpu():
+    cli("train", "cartpole", "run.steps=2000", "--device", "cuda", "--out", "run")
+    assert "Return" in cli("eval", "run", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}).stdout

@@ -1,0 +1,100 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, cli
+from PIL import Image, ImageSequence
+
+import dqnctl
+from dqnctl.config.presets import built_in
+from dqnctl.training.plan import plan_run
+
+QUICK = ["run.steps=1500", "eval.episodes=2"]
+
+
+def test_train_eval_and_animate_find_the_newest_run_without_a_display():
+    cli("train", "cartpole", *QUICK)
+    done = cli("train", ROOT / "presets/cartpole.yaml", *QUICK, "--seed", 1, "--json")
+    trained = json.loads(done.stdout)
+    keys = {"run", "steps", "updates", "episodes", "seconds", "steps_per_second", "eval", "best", "stopped_by"}
+    assert set(trained) == keys and trained["stopped_by"] == "steps" and "\x1b" not in done.stderr
+
+    done = cli("eval", "eval.epsilon=0.5", "--episodes", 3, "--json")
+    scored = json.loads(done.stdout)
+    assert set(scored) == {"returns", "lengths", "mean", "std", "cut_short"} and len(scored["returns"]) == 3
+    assert f"{trained['run']}/best.safetensors, from step {trained['best']['step']:,}" in done.stderr
+    assert f"{scored['mean']:.2f}" in cli("evaluate", trained["run"], "eval.epsilon=0.5", "--episodes", 3).stdout
+
+    headless = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    filmed = json.loads(cli("animate", "eval.epsilon=0.5", "--json", env=headless).stdout)
+    assert filmed["returns"] == scored["returns"][:1]
+    with Image.open(filmed["out"]) as gif:
+        assert len({frame.convert("RGB").tobytes() for frame in ImageSequence.Iterator(gif)}) > 5
+    assert "exists" in cli("animate", "--out", filmed["out"], status=2).stderr
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_every_preset_trains_as_it_is_printed(name):
+    Path("printed.yaml").write_text(cli("presets", name).stdout)
+    assert plan_run("printed.yaml").values() == plan_run(name).values()
+    shrunk = ["run.steps=520", "memory.warmup=500", "memory.capacity=2000", "learner.updates=1", "eval.max_steps=9"]
+    result = dqnctl.train("printed.yaml", [*shrunk, "eval.episodes=1"])
+    assert result.updates > 0 and dqnctl.load(result.run).step == result.steps
+
+
+def test_presets_are_listed():
+    assert [line.split()[0] for line in cli("presets").stdout.splitlines()] == list(built_in())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--help"], 0, "Usage"),
+        (["train", "cartpole", "learner.gama=1"], 2, "Did you mean learner.gamma?"),
+        (["train", "dqn-paper", "run.steps=10"], 2, "before its first update"),
+        (["train", "presets/cartpole.yaml"], 2, "Did you mean cartpole?"),
+        (["eval"], 2, "no run under runs/"),
+        (["eval", "[red]\x1b[2J"], 2, r"no file or folder [red]\x1b[2J."),
+    ],
+)
+def test_help_and_mistakes_are_answered_without_torch(arguments, status, message):
+    Path("torch.py").write_text("raise ImportError('torch was imported')")  # found first by `python -m`
+    done = cli(*arguments, status=status)
+    assert message in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_weights(number):
+    command = ["train", "cartpole", "run.steps=1e9", "run.compile=false", "eval.every=1500", "--out", "run", "--json"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "dqnctl", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        next(line for line in process.stderr if "Evaluation" in line)
+        process.send_signal(number)
+        result = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, result["stopped_by"]) == (128 + number, number.name)
+    assert dqnctl.load("run/last.safetensors").step == result["steps"] >= 1500
+
+
+def test_a_terminal_gets_the_live_display():
+    terminal = os.environ | {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "FORCE_COLOR": "1", "TERM": "xterm"}
+    shown = cli("train", "cartpole", *QUICK, env=terminal).stderr
+    assert all(word in shown for word in ("━", "left", "return", "loss", "epsilon", "steps/s"))
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall("site")
+    # Without `site`, Python does not follow the editable install back to the checkout.
+    installed = os.environ | {"PYTHONPATH": os.pathsep.join(["site", sysconfig.get_path("purelib")])}
+    for arguments in (["train", "cartpole", *QUICK], ["eval"], ["animate", "--out", "play.gif"]):
+        subprocess.run([sys.executable, "-S", "-m", "dqnctl", *arguments], env=installed, check=True)
+    assert Path("play.gif").stat().st_size > 1000

@@ -1,0 +1,141 @@
+import random
+import re
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from dqnctl import InputError
+from dqnctl.config.presets import built_in
+from dqnctl.config.reference import reference
+from dqnctl.training.plan import plan_run, settled
+
+BARE = "env: {id: CartPole-v1}\n"
+
+
+def plan(text, *overrides):
+    Path("my.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
+    return plan_run("my.yaml", overrides)
+
+
+def test_later_layers_win():
+    Path("base").mkdir()
+    Path("base/first.yaml").write_text("extends: cartpole\nlearner: {gamma: 0.5, batch_size: 7, updates: 2}")
+    Path("base/second.yaml").write_text("extends: first.yaml\nlearner: {batch_size: 8, updates: 3}")
+    config = plan("extends: base/second.yaml\nlearner: {updates: 4, n_step: 9}", "learner.n_step=2").config
+    learner = config.learner
+    assert (learner.gamma, learner.batch_size, learner.updates, learner.n_step) == (0.5, 8, 4, 2)
+    assert (config.env.id, config.description) == ("CartPole-v1", "")
+
+
+def test_a_new_type_drops_only_the_keys_that_it_lacks():
+    values = plan("extends: keras-rl-cartpole", "learner.optimizer.lr=0.5", "learner.optimizer.type=sgd").values()
+    assert values["learner"]["optimizer"] == {"type": "sgd", "lr": 0.5}
+    assert plan(BARE, "learner.target=none").values()["learner"]["target"] == {"type": "none"}
+    assert plan(BARE, "learner.optimizer.type=rmsprop").config.learner.optimizer.eps == 1e-5
+
+
+def test_a_schedule_can_be_changed_in_part_and_its_share_becomes_steps():
+    config = plan(BARE, "policy.epsilon.end=0.2", "policy.epsilon.steps=25%", "run.steps=8000").config
+    assert settled(config, has_image=False).policy.epsilon.model_dump() == {"start": 1.0, "end": 0.2, "steps": 2000}
+
+
+@pytest.mark.parametrize("million", ["1e6", "1_000_000", "1.0e+6", "'1000000'", "01000000"])
+def test_numbers_as_people_write_them(million):
+    in_file = plan(f"{BARE}run: {{steps: {million}}}\nlearner: {{optimizer: {{lr: 1e-4}}}}").config
+    assert in_file == plan(BARE, f"run.steps={million}", "learner.optimizer.lr=1e-4").config
+    assert (in_file.run.steps, type(in_file.run.steps), in_file.learner.optimizer.lr) == (1_000_000, int, 0.0001)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_as_windows_saves_it(encoding):
+    text = f"{BARE}network:\nlearner:\n  double: yes  # café\n  optimizer: {{type: Adam}}\nrun: {{time_limit: 90m}}\n"
+    clean = plan(BARE, "learner.double=true", "run.time_limit=5400")
+    assert plan(text.replace("\n", "\r\n").encode(encoding)).config == clean.config
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("learner:\n  gama: 0.9", "my.yaml:3: learner.gama is not a setting. Did you mean learner.gamma?"),
+        ("learner:\n  lr: 0.1", "my.yaml:3: learner.lr is not a setting. Did you mean learner.optimizer.lr?"),
+        ("learner:\n  gamma: 0.9\n  gamma: 0.8", "my.yaml:4: learner.gamma is given twice (first on line 3)"),
+        ("learner: {gamma: 1.5}", "my.yaml:2: learner.gamma must be a number from 0 to 1, not 1.5"),
+        ("learner: {gamma: .nan}", "learner.gamma must be a number from 0 to 1"),
+        ("learner: {loss: hubert}", "learner.loss must be huber or mse, not 'hubert'. Did you mean huber?"),
+        ("learner: {target: null}", "learner.target must be a section"),
+        ("learner.gamma: 0.9", "nest each part"),
+        ("run: {steps: yes}", "run.steps must be a whole number from 1, not True"),
+        ("run: {steps: 1.5}", "run.steps must be a whole number"),
+        ("run: {time_limit: 1:30}", "run.time_limit must be a time"),
+        ("policy: {type: softmx}", "Did you mean softmax?"),
+        ("policy: {type: softmax, epsilon: 0.1}", "my.yaml:2: policy.epsilon has no effect with type softmax"),
+        ("learner: {optimizer: {lr: {start: 1}}}", "learner.optimizer.lr also needs end and steps"),
+        ("eval: {episodes: 0, every: 5}", "my.yaml:2: eval.every has no effect"),
+        ("learner: {double: true, target: none}", "learner.double has no effect"),
+        ("network: {torso: nature}", "gives them no pictures"),
+        ("run: {steps: 1000}\nmemory: {warmup: 5000}", "run.steps is 1,000, memory.warmup 5,000"),
+        ("memory: {capacity: 2}", "memory.capacity must be at least"),
+        ("extends: my.yaml", "my.yaml:2: extends leads back"),
+        ("extends: cartpol", "Did you mean cartpole?"),
+        ("run:\n\tsteps: 5", "my.yaml:3: not valid YAML"),
+        ("run: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("a: &a [*a]", "nested deeper"),
+        ("a: " + "[" * 5000, "nested deeper"),
+        ("a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(9)), "aliases expanded"),
+        ("#" * 200_000, "at most 100,000 bytes"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_mistake_in_a_file_is_named(text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        plan(BARE + text)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("learner.gama=0.9", "override 'learner.gama=0.9': learner.gama is not a setting"),
+        ("run.steps", "Write KEY=VALUE"),
+        ("env.id=Cartpole-v1", "Did you mean CartPole-v1?"),
+        ("env.id=os:getcwd", "must be a registered Gymnasium id"),
+        ("env.id=Pendulum-v1", "actions"),
+        ("env.kwargs.colour=red", "unexpected keyword argument 'colour'"),
+        ("env.atari.sticky=0.1", "env.atari.sticky has no effect: CartPole-v1 is not an Atari game"),
+        ("env.image.gray=false", "shows no pictures"),
+    ],
+)
+def test_a_mistake_in_an_override_is_named(override, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        plan(BARE, override)
+
+
+def test_a_key_may_be_idle_if_it_keeps_its_value_or_a_later_layer_idles_it():
+    assert "atari" not in plan(BARE, "env.atari.sticky=0.25").values()["env"]
+    assert "every" not in plan(f"{BARE}eval: {{every: 5}}", "eval.episodes=0").values()["eval"]
+
+
+def test_atari_games_have_defaults_of_their_own():
+    env = plan("env: {id: ALE/Pong-v5}").config.env
+    assert (env.action_repeat, env.frame_stack, env.reward_clip, env.atari.sticky) == (4, 4, True, 0.25)
+    assert plan("env: {id: PongNoFrameskip-v4}").config.env.atari.sticky == 0
+
+
+def test_mutated_presets_are_accepted_or_refused_clearly():
+    generator, source = random.Random(0), built_in()["keras-rl-cartpole"].read_text()
+    pieces = [*":{}[],-&*!|>?'\"%\n\t\0", "null", "1e999", "-1", "<<: ", "!!int ", "!!set ", "type: ", "0x", "~", "="]
+    refused = 0
+    for _ in range(400):
+        text = re.sub(r" *#.*\n", "", source)
+        for _ in range(generator.randint(1, 2)):
+            at = generator.choice(list(re.finditer(r"[\w.-]+", text)))
+            text = text[: at.start()] + generator.choice(pieces) + text[generator.choice(at.span()) :]
+        try:
+            plan(text)
+        except InputError:
+            refused += 1
+    assert 200 < refused < 400
+
+
+def test_the_settings_page_is_current():
+    assert (ROOT / "docs/settings.md").read_text() == reference() + "\n"

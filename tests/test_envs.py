@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from dqnctl.training.plan import plan_run
+
+
+def source(overrides, preset="cartpole"):
+    return plan_run(preset, overrides.split()).source
+
+
+def atari(overrides="", count=1, seed=0):
+    streams = source(overrides, "dqn-paper").streams(count)
+    streams.reset(dict.fromkeys(range(count), seed))
+    return streams
+
+
+def test_the_step_after_an_ending_begins_an_episode_and_is_not_counted():
+    streams = source("env.id=OneState-v0 env.kwargs.ends_after=2").streams(1)
+    streams.reset({0: 0})
+    seen = []
+    for _ in range(4):
+        streams.step([0])
+        seen.append((*streams.rows[["age", "reward", "last", "terminal"]][0].item(), streams.steps))
+    assert seen == [(1, 1, False, False, 1), (2, 1, True, True, 2), (0, 0, False, False, 2), (1, 1, False, False, 3)]
+    assert streams.finished == [(2, 0, 2.0, 2)]
+
+
+def test_action_repeat_sums_rewards_and_stops_at_an_ending():
+    env = source("env.id=OneState-v0 env.kwargs.ends_after=5 env.action_repeat=3").single()
+    env.reset()
+    assert [env.step(0)[1:3] for _ in range(2)] == [(3, False), (2, True)]
+
+
+@pytest.mark.parametrize("options", ["", "env.image.gray=false", "env.image.size=null"])
+def test_image_axes_do_not_matter(options):
+    first, last = (
+        source(f"env.id=Cue-v0 env.kwargs.form=channels_{side} {options}").single().reset(seed=0)[0]
+        for side in ("first", "last")
+    )
+    assert first.any() and np.array_equal(first, last)
+    assert first.shape == {"": (84, 84, 1), "env.image.gray=false": (84, 84, 3)}.get(options, (40, 50, 1))
+
+
+@pytest.mark.parametrize("game", ["ALE/Pong-v5", "PongNoFrameskip-v4"])
+def test_frames_are_skipped_once(game):
+    streams = atari(f"env.id={game} env.atari.noop_max=0")
+    for _ in range(9):
+        streams.step([0])
+    assert streams._native.step(np.zeros(1, np.int32))[-1]["episode_frame_number"] == [40]
+
+
+def test_a_lost_life_is_terminal_but_the_game_goes_on():
+    streams, rows = atari("env.id=ALE/Breakout-v5"), []
+    while not streams.finished:
+        streams.step([1])
+        rows.append(streams.rows[["terminal", "last"]][0].item())
+    assert [last for terminal, last in rows if terminal] == [False] * 4 + [True]
+
+
+def test_atari_scores_are_not_clipped():
+    streams, rewards = atari("env.id=ALE/MsPacman-v5"), []
+    for _ in range(150):
+        streams.step([3])
+        rewards.append(streams.rows["reward"][0])
+    assert max(rewards) == 1 and streams.scores[0] == 10 * sum(rewards)
+
+
+def test_an_atari_time_limit_is_a_truncation():
+    streams = atari("env.max_episode_steps=20 env.atari.noop_max=0")
+    while not streams.finished:
+        streams.step([0])
+    assert streams.rows[["age", "last", "terminal"]][0].item() == (20, True, False)
+
+
+def test_an_action_out_of_range_is_refused_rather_than_hanging():
+    with pytest.raises(ValueError, match="from 0 to 5"):
+        atari().step([6])
+
+
+def test_a_reseeded_atari_stream_plays_as_a_new_one_does_and_leaves_the_others_alone():
+    sticky = "env.atari.sticky=0.25"
+    pair, fresh, untouched = atari(sticky, count=2), atari(sticky, seed=7), atari(sticky)
+    actions = np.random.default_rng(0).integers(6, size=120).tolist()
+    for action in actions[:20]:
+        pair.step([action, action])
+        untouched.step([action])
+    pair.reset({1: 7})
+    for action in actions[20:]:
+        for streams in (pair, fresh, untouched):
+            streams.step([action] * len(streams.rows))
+        assert np.array_equal(pair.frame(0), untouched.frame(0)) and np.array_equal(pair.frame(1), fresh.frame(0))

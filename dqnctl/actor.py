@@ -33,13 +33,12 @@ class Actor:
     @torch.no_grad()
     def values(self) -> Tensor:
         """Action values [S, A]. Changes nothing."""
-        return self._network(self._stacked(), self._dtype).squeeze(1)
+        return self._values(self._stacked(), None)
 
     @torch.no_grad()
-    def act(self, uniforms: Tensor) -> Tensor:
-        """Actions [S] for S * (A + 1) uniforms; advances the frame stacks. Hot."""
-        values = self._network(self._advance(), self._dtype).squeeze(1)
-        return self._policy(values, self._mask, uniforms.view(self._streams, -1))
+    def act(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
+        """Actions [S] for S * (A + 1) uniforms and the noisy layers' noise; advances the frame stacks. Hot."""
+        return self._policy(self._values(self._advance(), noise), self._mask, uniforms.view(self._streams, -1))
 
     def act_randomly(self, uniforms: Tensor) -> Tensor:
         self._advance()
@@ -47,6 +46,9 @@ class Actor:
 
     def state(self) -> State:
         return {f"frames{index}": frames for index, frames in enumerate(self._older)}
+
+    def _values(self, observation: Observation, noise: Tensor | None) -> Tensor:
+        return self._network.head(self._network(observation, noise, self._dtype)).squeeze(1)
 
     def _stacked(self) -> Observation:
         if not self._older:

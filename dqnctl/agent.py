@@ -56,7 +56,7 @@ class Agent:
         self._see(observation)
         action = self._actor.act(torch.empty(1))  # the greedy rule reads no uniforms
         self._row["age"] += 1
-        return self.spaces.actions[int(action)]
+        return self.spaces.action(int(action))
 
     def _see(self, observation: Any) -> None:
         for name, part in zip(self.spaces.input_fields, self.spaces.inputs, strict=True):

@@ -9,19 +9,22 @@ from dqnctl.actor import Actor
 from dqnctl.config import schema
 from dqnctl.config.kinds import Ramp
 from dqnctl.config.schema import Config
+from dqnctl.core.rescaling import Rescaling
 from dqnctl.core.schedule import Schedule
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.core.tensors import State, nested
 from dqnctl.learners import losses, optimizers
 from dqnctl.learners.flat import share_one_vector
+from dqnctl.learners.munchausen import Munchausen
 from dqnctl.learners.q_learning import QLearning
 from dqnctl.learners.target import Target
 from dqnctl.memory import samplers
 from dqnctl.memory.replay import Replay
 from dqnctl.memory.ring import Ring
-from dqnctl.networks import encoders, torsos
+from dqnctl.networks import encoders, heads
 from dqnctl.networks.q_network import QNetwork
+from dqnctl.networks.torsos import build_torso
 from dqnctl.policies import rules
 
 CPU = torch.device("cpu")
@@ -48,37 +51,43 @@ class Parts:
 
 
 def build_agent(config: Config, spaces: Spaces, device: torch.device = CPU, memory_device: torch.device = CPU) -> Parts:
-    schedules = _Schedules(device)
+    schedules = _Schedules()
     dtype = torch.bfloat16 if config.run.precision == "bfloat16" else torch.float32
     acting_dtype = dtype if config.env.streams >= MIN_STREAMS_FOR_BFLOAT16 else torch.float32
     network = build_network(config, spaces).to(device)
-    policy = _policy(config, schedules)
+    policy = _policy(config, schedules, device)
     return Parts(
         network=network,
-        memory=_memory(config, spaces, memory_device),
         actor=Actor(network, policy, spaces, config.env.streams, config.env.frame_stack, acting_dtype),
-        learner=_learner(config.learner, network, dtype, schedules),
+        learner=_learner(config, network, dtype, schedules),
+        memory=_memory(config, spaces, schedules, memory_device),
         schedules=schedules,
     )
 
 
 def build_network(config: Config, spaces: Spaces) -> QNetwork:
+    network = config.network
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(config.run.seed, "weights"))
-        return QNetwork([_encoder(config, part) for part in spaces.inputs], config.network.hidden, len(spaces.actions))
+        return QNetwork(
+            [_encoder(config, part) for part in spaces.inputs],
+            network.hidden,
+            _head(config),
+            len(spaces.actions),
+            dueling=network.dueling,
+            sigma=network.noisy.sigma if network.noisy else None,
+            layer_norm=network.layer_norm,
+        )
 
 
 class _Schedules(dict[str, Schedule]):
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
-
-    def add(self, name: str, setting: float | Ramp[float]) -> Tensor:
-        self[name] = Schedule(setting, self._device)
+    def add(self, name: str, setting: float | Ramp[float], device: torch.device) -> Tensor:
+        self[name] = Schedule(setting, device)
         return self[name].tensor
 
 
 def _encoder(config: Config, part: Input) -> encoders.Encoder:
-    frames, torso = config.env.frame_stack, config.network.torso
+    frames = config.env.frame_stack
     match part.kind:
         case "values":
             return encoders.Values(part, frames)
@@ -86,37 +95,74 @@ def _encoder(config: Config, part: Input) -> encoders.Encoder:
             return encoders.Categories(part, frames)
         case "image":
             height, width, channels = part.shape
-            layers = torsos.CONVOLUTIONS[torso] if isinstance(torso, str) else torso
-            return encoders.Pictures(*torsos.convolutions(layers, (frames * channels, height, width)))
+            return encoders.Pictures(*build_torso(config.network.torso, (frames * channels, height, width)))
 
 
-def _memory(config: Config, spaces: Spaces, device: torch.device) -> Replay:
-    env, learner = config.env, config.learner
-    ring = Ring(spaces, config.memory.capacity, env.streams, env.frame_stack, learner.n_step, learner.gamma, device)
-    return Replay(ring, samplers.Uniform(ring.size, device))
+def _rescaling(config: Config) -> Rescaling:
+    return Rescaling(config.learner.rescale.epsilon if config.learner.rescale else None)
 
 
-def _policy(config: Config, schedules: _Schedules) -> rules.Policy:
+def _head(config: Config) -> heads.Head:
+    rescaling = _rescaling(config)
+    match config.network.head:
+        case schema.Scalar():
+            return heads.Quantiles(1, rescaling)
+        case schema.Quantile(quantiles=count):
+            return heads.Quantiles(count, rescaling)
+        case schema.Categorical(atoms=count, v_min=v_min, v_max=v_max):
+            low, high = rescaling.squash(torch.tensor([v_min, v_max], device=CPU)).tolist()
+            return heads.Categorical(rescaling.unsquash(torch.linspace(low, high, count)))
+
+
+def _memory(config: Config, spaces: Spaces, schedules: _Schedules, device: torch.device) -> Replay:
+    env, memory, learner = config.env, config.memory, config.learner
+    ring = Ring(spaces, memory.capacity, env.streams, env.frame_stack, learner.n_step, learner.gamma, device)
+    beta = None
+    if isinstance(memory, schema.Prioritized) and memory.importance_sampling:
+        beta = schedules.add("beta", memory.beta, device)
+    match memory:
+        case schema.Uniform():
+            return Replay(ring, samplers.Uniform(ring.size, device))
+        case schema.Proportional(alpha=alpha):
+            return Replay(ring, samplers.Proportional(ring.size, device, alpha, beta))
+        case schema.Rank(alpha=alpha, law=law, sort_every=every):
+            return Replay(ring, samplers.Rank(ring.size, device, alpha if law == "power" else None, beta, every))
+        case schema.GreedyReplay():
+            return Replay(ring, samplers.Greedy(ring.size, device))
+
+
+def _policy(config: Config, schedules: _Schedules, device: torch.device) -> rules.Policy:
     match config.policy:
         case schema.Greedy():
             return rules.greedy
         case schema.EpsilonGreedy(epsilon=epsilon):
-            return rules.EpsilonGreedy(schedules.add("epsilon", epsilon))
+            return rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device))
         case schema.Softmax(temperature=temperature):
-            return rules.Softmax(schedules.add("temperature", temperature))
+            return rules.Softmax(schedules.add("temperature", temperature, device))
 
 
-def _learner(config: schema.Learner, network: QNetwork, dtype: torch.dtype, schedules: _Schedules) -> QLearning:
-    weights = share_one_vector(network)
+def _learner(config: Config, network: QNetwork, dtype: torch.dtype, schedules: _Schedules) -> QLearning:
+    learner, weights = config.learner, share_one_vector(network)
     return QLearning(
         network=network,
-        target=Target(network, weights, **config.target.model_dump(exclude={"type"})),
-        optimizer=_optimizer(config, weights, schedules.add("lr", config.optimizer.lr)),
-        loss={"huber": losses.huber, "mse": losses.squared}[config.loss],
-        double=config.double,
-        grad_clip=config.grad_clip,
+        head=network.head,
+        target=Target(network, weights, **learner.target.model_dump(exclude={"type"})),
+        optimizer=_optimizer(learner, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),
+        loss=_loss(config, network.head),
+        double=learner.double,
+        munchausen=Munchausen(**learner.munchausen.model_dump()) if learner.munchausen else None,
+        grad_clip=learner.grad_clip,
         dtype=dtype,
     )
+
+
+def _loss(config: Config, head: heads.Head) -> losses.Loss:
+    rescaling = _rescaling(config)
+    if isinstance(head, heads.Categorical):
+        return losses.CrossEntropy(head.returns, rescaling)
+    if isinstance(config.network.head, schema.Quantile):
+        return losses.QuantileRegression(rescaling)
+    return losses.TemporalDifference({"huber": losses.huber, "mse": losses.squared}[config.learner.loss], rescaling)
 
 
 def _optimizer(config: schema.Learner, weights: Tensor, lr: Tensor) -> optimizers.Optimizer:

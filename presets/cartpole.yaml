@@ -16,7 +16,7 @@ learner:
   train_every: 8
   target: {type: hard, every: 500}
   optimizer:
-    lr: {start: 1e-3, end: 1e-4, steps: 100%}
+    lr: {start: 3e-3, end: 0, steps: 100%}
 run:
   steps: 80_000
 eval:

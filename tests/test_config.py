@@ -59,7 +59,7 @@ def test_a_file_as_windows_saves_it(encoding):
     [
         ("learner:\n  gama: 0.9", "my.yaml:3: learner.gama is not a setting. Did you mean learner.gamma?"),
         ("learner:\n  lr: 0.1", "my.yaml:3: learner.lr is not a setting. Did you mean learner.optimizer.lr?"),
-        ("learner:\n  gamma: 0.9\n  gamma: 0.8", "my.yaml:4: learner.gamma is given twice (first on line 3)"),
+        ("learner:\n  gamma: 0.9\n  gamma: 0.8", "my.yaml:4: learner.gamma is given twice (first at my.yaml:3)"),
         ("learner: {gamma: 1.5}", "my.yaml:2: learner.gamma must be a number from 0 to 1, not 1.5"),
         ("learner: {gamma: .nan}", "learner.gamma must be a number from 0 to 1"),
         ("learner: {loss: hubert}", "learner.loss must be huber or mse, not 'hubert'. Did you mean huber?"),
@@ -73,6 +73,18 @@ def test_a_file_as_windows_saves_it(encoding):
         ("learner: {optimizer: {lr: {start: 1}}}", "learner.optimizer.lr also needs end and steps"),
         ("eval: {episodes: 0, every: 5}", "my.yaml:2: eval.every has no effect"),
         ("learner: {double: true, target: none}", "learner.double has no effect"),
+        ("learner: {double: true, munchausen: true}", "Set one of them to false"),
+        ("learner: {munchausen: {alpha: 2}}", "learner.munchausen.alpha must be a number from 0 to 1"),
+        ("network: {noisy: 0.5}", "network.noisy must be false, true or {sigma}"),
+        ("policy: {type: greedy}", "my.yaml:2: this agent would never explore"),
+        ("policy: {epsilon: {start: 0, end: 0}}", "would never explore"),
+        ("network: {head: {type: categorical, v_min: 200}}", "v_min must be below v_max"),
+        ("network: {head: {atoms: 11}}", "network.head.atoms has no effect with type scalar"),
+        ("network: {head: quantile}\nlearner: {loss: mse}", "a quantile head has a loss of its own"),
+        ("network: {hidden: [], layer_norm: true}", "there are no hidden layers"),
+        ("memory: {alpha: 0.3}", "memory.alpha has no effect with type uniform"),
+        ("memory: {type: rank, law: linear, alpha: 0.3}", "the linear law has no exponent"),
+        ("memory: {type: proportional, importance_sampling: no, beta: 1}", "importance sampling is off"),
         ("network: {torso: nature}", "gives them no pictures"),
         ("run: {steps: 1000}\nmemory: {warmup: 5000}", "run.steps is 1,000, memory.warmup 5,000"),
         ("memory: {capacity: 2}", "memory.capacity must be at least"),
@@ -99,7 +111,8 @@ def test_a_mistake_in_a_file_is_named(text, message):
         ("run.steps", "Write KEY=VALUE"),
         ("env.id=Cartpole-v1", "Did you mean CartPole-v1?"),
         ("env.id=os:getcwd", "must be a registered Gymnasium id"),
-        ("env.id=Pendulum-v1", "actions"),
+        ("env.id=Pendulum-v1", "Cut them up with env.action_bins"),
+        ("env.action_bins=3", "are not continuous"),
         ("env.kwargs.colour=red", "unexpected keyword argument 'colour'"),
         ("env.atari.sticky=0.1", "env.atari.sticky has no effect: CartPole-v1 is not an Atari game"),
         ("env.image.gray=false", "shows no pictures"),
@@ -113,6 +126,24 @@ def test_a_mistake_in_an_override_is_named(override, message):
 def test_a_key_may_be_idle_if_it_keeps_its_value_or_a_later_layer_idles_it():
     assert "atari" not in plan(BARE, "env.atari.sticky=0.25").values()["env"]
     assert "every" not in plan(f"{BARE}eval: {{every: 5}}", "eval.episodes=0").values()["eval"]
+
+
+def test_the_order_of_overrides_does_not_hide_an_idle_key():
+    with pytest.raises(InputError, match="has no effect"):
+        plan(BARE, "learner.loss=mse", "network.head.type=categorical")
+    with pytest.raises(InputError, match="has no effect"):
+        plan(BARE, "policy.epsilon=0.3", "policy.type=softmax")
+
+
+def test_a_setting_may_come_before_its_type():
+    assert plan(BARE, "memory.alpha=0.3", "memory.type=rank").config.memory.alpha == 0.3
+
+
+def test_a_part_is_switched_on_by_true_or_by_its_settings():
+    assert plan(BARE, "network.noisy=true").config.network.noisy.sigma == 0.5
+    assert plan(BARE, "network.noisy.sigma=0.2").config.network.noisy.sigma == 0.2
+    assert plan("extends: rainbow-100k", "network.noisy=true").config.network.noisy.sigma == 0.1
+    assert plan("extends: rainbow", "network.noisy=no", "policy=softmax").config.network.noisy is False
 
 
 def test_atari_games_have_defaults_of_their_own():

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
+from gymnasium import spaces
 
+import dqnctl
+from dqnctl import InputError
+from dqnctl.envs.spaces import actions_of
 from dqnctl.training.plan import plan_run
 
 
@@ -89,3 +93,35 @@ def test_a_reseeded_atari_stream_plays_as_a_new_one_does_and_leaves_the_others_a
         for streams in (pair, fresh, untouched):
             streams.step([action] * len(streams.rows))
         assert np.array_equal(pair.frame(0), untouched.frame(0)) and np.array_equal(pair.frame(1), fresh.frame(0))
+
+
+@pytest.mark.parametrize(
+    ("space", "bins", "expected"),
+    [
+        (spaces.MultiDiscrete([2, 3], start=[0, 1]), None, [(0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 3)]),
+        (spaces.MultiBinary(2), None, [(0, 0), (0, 1), (1, 0), (1, 1)]),
+        (spaces.Box(-2, 2, (1,)), 5, [(-2,), (-1,), (0,), (1,), (2,)]),
+        (spaces.Box(np.float32([0, 5]), np.float32([1, 7])), 2, [(0, 5), (0, 7), (1, 5), (1, 7)]),
+    ],
+)
+def test_joint_actions(space, bins, expected):
+    assert list(actions_of(space, bins)) == expected
+
+
+@pytest.mark.parametrize(("space", "message"), [(spaces.Box(0, np.inf), "bounds"), (spaces.Box(0, 1, (9,)), "limit")])
+def test_actions_that_cannot_be_listed_are_refused(space, message):
+    with pytest.raises(InputError, match=message):
+        actions_of(space, 3)
+
+
+def test_binned_actions_are_in_the_envs_space_after_loading(train):
+    agent = dqnctl.load(train("Pendulum-v1", "env.action_bins=3").run)
+    env = agent.make_env()
+    assert env.action_space.contains(agent.act(env.reset(seed=0)[0]))
+    assert dqnctl.evaluate(agent, 1).mean < 0
+
+
+def test_observations_are_scaled_from_their_bounds():
+    env = source("env.id=MountainCar-v0 env.scale_observations=true").single()
+    observation, _ = env.reset(options={"low": 0.15, "high": 0.15})  # the track runs from -1.2 to 0.6
+    assert observation.tolist() == pytest.approx([0.5, 0])

@@ -24,7 +24,7 @@ def update(learner, reward, discount, mask=None):
     """Learns from one transition with action 0; gives the loss and the new values."""
     nothing, one = [torch.zeros(1, 1, 1, 1)], torch.ones(1, 1)
     mask = mask and torch.tensor([[mask]]).bool()
-    learner.learn(Batch(nothing, torch.tensor([[0]]), reward * one, discount * one, nothing, mask, one))
+    learner.learn(Batch(nothing, mask, torch.tensor([[0]]), reward * one, discount * one, nothing, mask, one))
     return learner.totals[0].item(), biases(learner.network).tolist()
 
 

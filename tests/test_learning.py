@@ -38,12 +38,18 @@ class TestTrueValues:
         "learner.optimizer.type=rmsprop learner.optimizer.lr.start=0.002",
         "learner.optimizer.type=sgd learner.loss=mse",
         "learner.double=true",
-        "policy.type=softmax policy.temperature=2",
         "env.frame_stack=3",
     ],
 )
 def test_each_variant_finds_the_same_values(train, variant):
     agent = last_agent(train("OneState-v0", f"{settle()} env.max_episode_steps=5 {variant}"))
+    assert agent.q_values(ONE) == pytest.approx([10, 9], abs=0.15)
+
+
+def test_a_softmax_policy_finds_them_too(train):
+    agent = last_agent(
+        train("OneState-v0", "run.steps=1500 env.max_episode_steps=5 policy=softmax policy.temperature=2")
+    )
     assert agent.q_values(ONE) == pytest.approx([10, 9], abs=0.15)
 
 

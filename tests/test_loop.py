@@ -20,7 +20,7 @@ def test_a_sampled_stack_is_the_one_that_was_acted_on(preset, overrides):
         return stacks
 
     loop.parts.actor._advance = spy
-    batch = run_loop(loop, 150).parts.memory.sample(torch.linspace(0, 0.999, 200, dtype=torch.float64))
+    batch, _ = run_loop(loop, 150).parts.memory.sample(torch.linspace(0, 0.999, 200, dtype=torch.float64))
     assert {stack.numpy().tobytes() for stack in [*batch.observation[0], *batch.next_observation[0]]} <= acted
 
 

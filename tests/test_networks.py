@@ -1,8 +1,10 @@
 import pytest
 import torch
-from helpers import make_loop
+from helpers import make_loop, run_loop
 
+import dqnctl
 from dqnctl.core.spaces import Input
+from dqnctl.networks.dense import Dense, noise_factors
 from dqnctl.networks.encoders import Categories, Pictures
 
 
@@ -22,3 +24,36 @@ def test_frames_become_channels_oldest_first(frames, channels):
 def test_categories_are_one_hot_from_their_own_start():
     encoder = Categories(Input((), "categories", (2,), "int64", ((-1, 3), (5, 2))), frames=1)
     assert encoder(torch.tensor([[[-1, 6]]]), torch.float32).tolist() == [[1, 0, 0, 0, 1]]
+
+
+def test_rainbows_torsos_have_their_sizes():
+    for torso, width in {"efficient": 576, "impala": 11 * 11 * 32}.items():
+        network = make_loop("rainbow", f"memory.capacity=100 network.torso={torso}").parts.network
+        assert network.encoders[0].width == width
+        assert network([torch.zeros(2, 1, 4, 84, 84, 1, dtype=torch.uint8)]).shape == (2, 1, 6, 51)
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("average", [9, 11]), ("max", [8, 10]), ("naive", [11, 13])])
+def test_dueling(kind, expected):
+    network = make_loop("cartpole", f"network.hidden=[] network.dueling={kind}").parts.network.requires_grad_(False)
+    network.output.bias.copy_(torch.tensor([1, 3]))
+    network.value_output.bias.fill_(10)
+    assert network([torch.zeros(1, 1, 1, 4)]).flatten().tolist() == expected
+
+
+def test_a_noisy_layer_adds_factorised_noise():
+    layer = Dense(4, 2, sigma=0.5).requires_grad_(False)
+    assert layer.weight_sigma.unique().tolist() == layer.bias_sigma.unique().tolist() == [0.25]
+    features = torch.tensor([[1.0, 2.0, 0.0, 0.0]])
+    noisy = layer(features, noise_factors(torch.tensor([4.0, -9.0, 1.0, 1.0, 1.0, -4.0]), [4, 2]))
+    # Factors (2, -3, 1, 1) and (1, -2): 0.25 * (1 * 2 - 2 * 3 + 1) for the weights and the bias, times each output's.
+    assert (noisy - layer(features)).flatten().tolist() == pytest.approx([-0.75, 1.5])
+
+
+def test_noise_is_on_in_training_and_off_in_evaluation(train):
+    loop = make_loop("cartpole", "env.id=OneState-v0 network.noisy=true policy=greedy memory.warmup=0")
+    seen = []
+    loop.parts.actor._policy = lambda values, *_: seen.append(values[0, 0].item()) or values.argmax(-1)
+    assert run_loop(loop, 16).updates == 0 and len(set(seen)) == len(seen) == 3
+    agent = dqnctl.load(train("OneState-v0", "network.noisy=true").run)
+    assert agent.q_values([1]).tolist() == agent.q_values([1]).tolist()

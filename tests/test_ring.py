@@ -33,7 +33,7 @@ def add_episode(replay, first, rewards, ending=None):
 
 def transitions(replay):
     """Everything that can be drawn, by newest frame: (stack, reward, discount, next stack)."""
-    batch = replay.sample((torch.arange(len(replay), dtype=torch.float64) + 0.5) / len(replay))
+    batch, _ = replay.sample((torch.arange(len(replay), dtype=torch.float64) + 0.5) / len(replay))
     assert torch.equal(batch.action.float(), batch.observation[0][..., -1])
     assert torch.equal(batch.next_mask[..., 1].float(), batch.next_observation[0][..., -1] % 2)
     columns = (batch.observation[0], batch.reward, batch.discount, batch.next_observation[0])
@@ -115,7 +115,7 @@ def test_uniform_draws_are_even_and_stay_inside():
     for first in (10, 20, 30):
         add_episode(replay, first, [0], "terminated")
     uniforms = torch.tensor([*np.linspace(0, 1, 300, endpoint=False)[:-1] + 1e-9, np.nextafter(1, 0)])
-    assert Counter(replay.sample(uniforms).action.flatten().tolist()) == {10: 100, 20: 100, 30: 100}
+    assert Counter(replay.sample(uniforms)[0].action.flatten().tolist()) == {10: 100, 20: 100, 30: 100}
 
 
 def test_a_million_atari_steps_fit_in_7_gib():

@@ -1,6 +1,7 @@
 """Reads one layer of settings, from YAML or from KEY=VALUE, and remembers where each key stood."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,11 @@ class Layer:
     name: str
     values: dict[str, Any] = field(default_factory=dict)
     own: bool = True  # written by the user, not shipped or stored by us
-    lines: dict[Key, int] = field(default_factory=dict)
+    places: dict[Key, str] = field(default_factory=dict)
     blanks: set[Key] = field(default_factory=set)  # keys with nothing after them, as opposed to `null`
 
     def where(self, key: Key) -> str:
-        return f"{self.name}:{self.lines[key]}" if key in self.lines else self.name
+        return self.places.get(key, self.name)
 
 
 def read_file(path: Path, own: bool) -> Layer:
@@ -42,17 +43,29 @@ def read_file(path: Path, own: bool) -> Layer:
     return layer
 
 
-def read_override(text: str) -> Layer:
-    name, equals, source = text.partition("=")
-    key = tuple(name.strip().split("."))
-    if not equals or not all(key) or not source.strip():
-        raise InputError(f"{text!r} is not an override. Write KEY=VALUE with no spaces, as in run.steps=20000.")
-    layer = Layer(f"override {text!r}")
-    value = _parse(source, layer, key)
-    for part in reversed(key):
-        value = {part: value}
-    layer.values, layer.lines = value, {}
-    return layer
+def read_overrides(texts: Iterable[str]) -> Layer:
+    """All of them as one layer, so that their order matters only where a key is given twice."""
+    overrides = Layer("the overrides")
+    for text in texts:
+        name, equals, source = text.partition("=")
+        key = tuple(name.strip().split("."))
+        if len(key) > MAX_DEPTH or not equals or not all(key) or not source.strip():
+            raise InputError(f"{text!r} is not an override. Write KEY=VALUE with no spaces, as in run.steps=20000.")
+        single = Layer(f"override {text!r}")
+        value = _parse(source, single, key)
+        for part in reversed(key):
+            value = {part: value}
+        overrides.values = _combined(overrides.values, value)
+        overrides.places |= dict.fromkeys([*single.places, *(key[: end + 1] for end in range(len(key)))], single.name)
+    return overrides
+
+
+def _combined(earlier: Any, later: Any) -> Any:
+    if {type(earlier), type(later)} == {str, dict}:  # as in policy=softmax policy.temperature=2
+        earlier, later = ({"type": value} if isinstance(value, str) else value for value in (earlier, later))
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return earlier | {name: _combined(earlier.get(name), value) for name, value in later.items()}
+    return later
 
 
 def to_yaml(values: dict[str, Any]) -> str:
@@ -125,12 +138,12 @@ def _survey(document: yaml.Node, layer: Layer, root: Key) -> None:
                 if not isinstance(name, yaml.ScalarNode):
                     raise InputError(f"{layer.name}:{line}: a key must be a plain name.")
                 child = (*key, name.value)
-                if child in layer.lines:
+                if child in layer.places:
                     raise InputError(
-                        f"{layer.name}:{line}: {'.'.join(child)} is given twice (first on line "
-                        f"{layer.lines[child]}). Keep one."
+                        f"{layer.name}:{line}: {'.'.join(child)} is given twice (first at "
+                        f"{layer.places[child]}). Keep one."
                     )
-                layer.lines[child] = line
+                layer.places[child] = f"{layer.name}:{line}"
                 if value.value == "" and value.tag.endswith("null"):
                     layer.blanks.add(child)
                 pending.append((value, child))

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from dqnctl.config.fields import is_plain_section, kinds_in, types_of, walk
-from dqnctl.config.kinds import Arguments, Ramp, Section, describe, names, sections
+from dqnctl.config.kinds import Arguments, Off, Ramp, Section, alternatives, describe, names, sections
 from dqnctl.config.layer import Key, Layer
 from dqnctl.config.schema import Config
 from dqnctl.errors import InputError, did_you_mean
@@ -83,6 +83,8 @@ class _Merger:
             return inherited
         if types_of(kind) and isinstance(value, str):
             value = {"type": value}
+        if value is True and Off in alternatives(kind):
+            value = {}  # a part that is switched on keeps the settings that it inherits
         if sections(kind) and isinstance(value, dict):
             value = self.section(kind, inherited if isinstance(inherited, dict) else {}, value, key)
             if is_plain_section(kind):

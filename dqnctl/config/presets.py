@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dqnctl.config import atari
-from dqnctl.config.layer import Layer, read_file, read_override
+from dqnctl.config.layer import Layer, read_file, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.errors import InputError, did_you_mean
 
@@ -21,7 +21,7 @@ def built_in() -> dict[str, Path]:
 
 
 def load_preset(preset: str | Path, overrides: Iterable[str] = ()) -> Settings:
-    return stack([*_chain(_find(str(preset), Path(), "")), *map(read_override, overrides)])
+    return stack([*_chain(_find(str(preset), Path(), "")), read_overrides(overrides)])
 
 
 def stack(layers: list[Layer]) -> Settings:

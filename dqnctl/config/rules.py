@@ -3,8 +3,20 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from dqnctl.config import schema
+from dqnctl.config.kinds import Ramp
 from dqnctl.config.merge import Settings
 from dqnctl.config.schema import Config
+
+
+class EnvTraits(NamedTuple):
+    """What the env offers, whether or not the config uses it."""
+
+    atari: bool
+    image: bool
+    mask: bool = False
+    box_actions: bool = False
+    bounded_values: bool = False
 
 
 class Idle(NamedTuple):
@@ -13,16 +25,28 @@ class Idle(NamedTuple):
     reason: str
 
 
-def idle_keys(config: Config, is_atari: bool, has_image: bool, has_mask: bool) -> Iterator[Idle]:
-    env = config.env.id
-    if is_atari:
+def idle_keys(config: Config, traits: EnvTraits) -> Iterator[Idle]:
+    env, network, memory = config.env.id, config.network, config.memory
+    if traits.atari:
         yield Idle("env.kwargs", "env.id", "Atari games take env.atari instead")
     else:
         yield Idle("env.atari", "env.id", f"{env} is not an Atari game")
-    if not has_image:
+    if not traits.image:
         yield Idle("env.image", "env.id", f"{env} shows no pictures")
-    if not has_mask:
+    if not traits.mask:
         yield Idle("env.action_mask", "env.id", f"{env} gives no action mask")
+    if not traits.box_actions:
+        yield Idle("env.action_bins", "env.id", f"the actions of {env} are not continuous")
+    if not traits.bounded_values:
+        yield Idle("env.scale_observations", "env.id", f"{env} does not observe a Box of floats with finite bounds")
+    if not network.hidden:
+        yield Idle("network.layer_norm", "network.hidden", "there are no hidden layers")
+    if isinstance(memory, schema.Prioritized) and not memory.importance_sampling:
+        yield Idle("memory.beta", "memory.importance_sampling", "importance sampling is off")
+    if isinstance(memory, schema.Rank) and memory.law == "linear":
+        yield Idle("memory.alpha", "memory.law", "the linear law has no exponent")
+    if network.head.type != "scalar":
+        yield Idle("learner.loss", "network.head.type", f"a {network.head.type} head has a loss of its own")
     if config.learner.target.type == "none":
         yield Idle("learner.double", "learner.target.type", "double Q-learning needs a target network")
     if not config.eval.episodes:
@@ -33,8 +57,10 @@ def idle_keys(config: Config, is_atari: bool, has_image: bool, has_mask: bool) -
 
 
 def refuse_idle_choices(settings: Settings, idle: Iterable[Idle]) -> None:
-    """An idle key is fine if it is inherited, or if a later layer than its own made it idle."""
+    """An idle key is fine if it is inherited or switched off, or if a later layer than its own made it idle."""
     for entry in idle:
+        if settings.value(entry.key) is False:
+            continue
         cause = settings.origins.get(entry.cause)
         for key, origin in reversed(settings.origins.items()):
             below = key == entry.key or key.startswith(f"{entry.key}.")
@@ -50,6 +76,23 @@ def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
             f"network.torso has convolutions, and {env.id} gives them no pictures. Set network.torso=auto.",
             *("network.torso", "env.id", "env.image"),
         )
+    if learner.double and learner.munchausen:
+        raise settings.error(
+            "learner.double picks the best next action, and learner.munchausen averages over all of them instead. "
+            "Set one of them to false.",
+            *("learner.double", "learner.munchausen"),
+        )
+    if not _explores(config):
+        raise settings.error(
+            "this agent would never explore after its warm-up. Set network.noisy=true, or use a softmax or an "
+            "epsilon_greedy policy with policy.epsilon above 0.",
+            *("policy.type", "policy.epsilon", "network.noisy"),
+        )
+    if config.network.head.type == "categorical" and (bounds := support(config))[0] >= bounds[1]:
+        raise settings.error(
+            f"network.head.v_min must be below v_max, and they are {bounds[0]:g} and {bounds[1]:g}.",
+            *("network.head.v_min", "network.head.v_max"),
+        )
     # The first return is complete once every stream has gone n steps.
     waits = max(memory.warmup, learner.n_step * env.streams - 1)
     if steps // learner.train_every <= waits // learner.train_every:
@@ -63,3 +106,18 @@ def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
             f"memory.capacity must be at least {least:,}, to hold a frame stack and an n-step return for each stream.",
             *("memory.capacity", "env.streams", "env.frame_stack", "learner.n_step"),
         )
+
+
+def support(config: Config) -> tuple[float, float]:
+    """The lowest and highest return of a categorical head."""
+    head = config.network.head
+    assert isinstance(head, schema.Categorical)
+    reach = 10.0 if config.env.reward_clip else round(1 / max(1 - config.learner.gamma, 1e-3), 3)
+    return -reach if head.v_min == "auto" else head.v_min, reach if head.v_max == "auto" else head.v_max
+
+
+def _explores(config: Config) -> bool:
+    if config.network.noisy or config.policy.type == "softmax":
+        return True
+    epsilon = getattr(config.policy, "epsilon", 0)
+    return bool(epsilon.start or epsilon.end if isinstance(epsilon, Ramp) else epsilon)

@@ -13,12 +13,15 @@ from dqnctl.config.kinds import (
     Few,
     Natural,
     NonNegative,
+    NonPositive,
     Number,
+    Off,
     Positive,
     Probability,
     Ramp,
     Rate,
     Section,
+    Several,
     Size,
     Switch,
     Text,
@@ -59,30 +62,97 @@ class Env(Section):
     """Each step repeats its action this often and sums the rewards."""
     frame_stack: Few = 1
     """The network sees this many of the latest observations. Those before the episode are zeros."""
+    action_bins: Several | None = None
+    """Cut each dimension of a Box action into this many evenly spaced values, both ends included."""
     action_mask: Switch = True
     """Obey `info["action_mask"]`, where the env gives one."""
     reward_clip: Switch = False
     """Learn from rewards clipped to [-1, 1]. Reported returns are never clipped."""
+    scale_observations: Switch = False
+    """Map a Box of values from its bounds to [-1, 1]. It helps where they differ much in size."""
     image: Image | None = Image()
     """How pictures are prepared; null treats them as plain values."""
     atari: Atari = Atari()
     """Atari games only."""
 
 
+class Noisy(Section):
+    sigma: Positive = 0.5
+    """The noise's initial scale, before it is divided by the root of a layer's inputs."""
+
+
+class Scalar(Section):
+    type: Literal["scalar"] = "scalar"
+
+
+class Categorical(Section):
+    type: Literal["categorical"] = "categorical"
+    atoms: Several = 51
+    """How many returns the distribution is made of."""
+    v_min: Literal["auto"] | Number = "auto"
+    """The lowest of them. `auto` is -10 with clipped rewards, and otherwise -1 / (1 - gamma), at most 1000 in size."""
+    v_max: Literal["auto"] | Number = "auto"
+    """The highest. `auto` is the same with a plus."""
+
+
+class Quantile(Section):
+    type: Literal["quantile"] = "quantile"
+    quantiles: Several = 51
+    """How many are learned."""
+
+
 class Network(Section):
-    torso: Literal["auto", "mlp", "nature", "nips"] | Convolutions = "auto"
+    torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala"] | Convolutions = "auto"
     """What pictures pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
     pictures and `mlp` otherwise."""
     hidden: Widths = [128, 128]
     """The dense layers after the torso."""
+    layer_norm: Switch = False
+    """Normalise each hidden layer before its ReLU."""
+    dueling: Literal["none", "average", "max", "naive"] = "none"
+    """Learn the state's value and the actions' advantages apart, each with its own last hidden layer."""
+    noisy: Off | Noisy = False
+    """Explore through learned noise in the dense layers. Evaluation switches it off."""
+    head: Scalar | Categorical | Quantile = Scalar()
+    """Learn each action's mean return, or its distribution."""
 
 
-class Uniform(Section):
-    type: Literal["uniform"] = "uniform"
+class Memory(Section):
+    type: str
     capacity: Count = 100_000
     """Observations kept, over all streams."""
     warmup: Natural = 1000
     """Steps of uniformly random play before learning begins."""
+
+
+class Uniform(Memory):
+    type: Literal["uniform"] = "uniform"
+
+
+class Prioritized(Memory):
+    alpha: Probability = 0.6
+    """Chances go with the error to the power of alpha, or with the rank to the power of -alpha."""
+    importance_sampling: Switch = True
+    """Weight the loss to undo the bias of drawing unevenly."""
+    beta: Probability | Ramp[Probability] = Ramp[Probability](start=0.4, end=1.0, steps="100%")
+    """How much of that bias is undone."""
+
+
+class Proportional(Prioritized):
+    type: Literal["proportional"] = "proportional"
+
+
+class Rank(Prioritized):
+    type: Literal["rank"] = "rank"
+    alpha: Probability = 0.7
+    law: Literal["power", "linear"] = "power"
+    """How chances fall with the rank."""
+    sort_every: Count = 1000
+    """Steps between sorts by error."""
+
+
+class GreedyReplay(Memory):
+    type: Literal["greedy"] = "greedy"
 
 
 class Greedy(Section):
@@ -144,6 +214,20 @@ class SGD(Optimizer):
     type: Literal["sgd"] = "sgd"
 
 
+class Munchausen(Section):
+    temperature: Positive = 0.03
+    """Of the softmax policy."""
+    alpha: Probability = 0.9
+    """The weight of the log-policy in the reward."""
+    clip: NonPositive = -1.0
+    """The least that temperature x log-policy may be."""
+
+
+class Rescale(Section):
+    epsilon: NonNegative = 1e-3
+    """The weight of the linear term."""
+
+
 class Learner(Section):
     type: Literal["q_learning"] = "q_learning"
     """The learning rule."""
@@ -153,6 +237,10 @@ class Learner(Section):
     """Rewards summed before the target bootstraps."""
     double: Switch = False
     """Double Q-learning: the network picks the next action, and the target values it."""
+    munchausen: Off | Munchausen = False
+    """Add the log-policy to the reward, and bootstrap from a softmax."""
+    rescale: Off | Rescale = False
+    """Learn values on a square-root scale, so that large rewards need no clipping."""
     loss: Literal["huber", "mse"] = "huber"
     """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
     batch_size: Count = 64
@@ -208,7 +296,7 @@ class Config(Section):
     """The task, and how the agent sees it."""
     network: Network = Network()
     """From observations to action values."""
-    memory: Uniform = Uniform()
+    memory: Uniform | Proportional | Rank | GreedyReplay = Uniform()
     """What is kept of experience, and how it is drawn."""
     policy: EpsilonGreedy | Greedy | Softmax = EpsilonGreedy()
     """How training explores."""

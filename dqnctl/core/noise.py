@@ -5,18 +5,20 @@ import torch
 from torch import Tensor
 
 from dqnctl.core.seeds import derive_seed
-from dqnctl.core.tensors import State
+from dqnctl.core.tensors import State, nested
 
 BLOCK_NUMBERS = 1 << 16
 
 
 class Noise:
-    """An endless series of uniform tensors in [0, 1). Its whole state is the number of draws so far."""
+    """An endless series of tensors, uniform in [0, 1) or standard normal. Its whole state is the number of draws."""
 
-    def __init__(self, seed: int, purpose: str, size: int, device: torch.device, dtype: type = np.float32) -> None:
+    def __init__(
+        self, seed: int, purpose: str, size: int, device: torch.device, dtype: type = np.float32, normal: bool = False
+    ) -> None:
         self._seed = derive_seed(seed, purpose)
-        self._shape = (max(1, min(1024, BLOCK_NUMBERS // max(size, 1))), size)
-        self._device, self._dtype = device, dtype
+        self._shape = (max(1, min(1024, BLOCK_NUMBERS // size)), size)
+        self._device, self._dtype, self._normal = device, dtype, normal
         self._draws = np.zeros(1, np.int64)
         self._fill(0)
 
@@ -36,5 +38,22 @@ class Noise:
         return {"draws": torch.from_numpy(self._draws)}
 
     def _fill(self, block: int) -> None:
-        numbers = np.random.default_rng([self._seed, block]).random(self._shape, self._dtype)
+        generator = np.random.default_rng([self._seed, block])
+        numbers = (generator.standard_normal if self._normal else generator.random)(self._shape, self._dtype)
         self._block_index, self._block = block, torch.from_numpy(numbers).to(self._device).unbind()
+
+
+class Draws:
+    """The random arguments of a hot function."""
+
+    def __init__(self, *sources: Noise) -> None:
+        self._sources = sources
+
+    def example(self) -> list[Tensor]:
+        return [source.example() for source in self._sources]
+
+    def next(self) -> list[Tensor]:
+        return [source.next() for source in self._sources]
+
+    def state(self) -> State:
+        return nested(**{str(index): source.state() for index, source in enumerate(self._sources)})

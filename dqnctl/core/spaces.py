@@ -29,8 +29,15 @@ class Input:
 @dataclass(frozen=True)
 class Spaces:
     inputs: tuple[Input, ...]
-    actions: tuple[Any, ...]  # the agent chooses an index; this is what the env is then given
+    actions: tuple[int, ...] | tuple[tuple[float, ...], ...]  # the agent chooses an index into these
     masked: bool
+    action_dtype: str = "int64"
+    action_shape: tuple[int, ...] = ()
+
+    def action(self, index: int) -> Any:
+        """As the env takes it."""
+        action = self.actions[index]
+        return action if isinstance(action, int) else np.array(action, self.action_dtype).reshape(self.action_shape)
 
     @property
     def has_image(self) -> bool:

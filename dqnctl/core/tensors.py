@@ -1,7 +1,7 @@
 """The tensors that pass between the parts.
 
 Shapes use these letters throughout: B batch, L sequence length (1 for plain transitions), S streams,
-K stacked frames, A actions.
+K stacked frames, A actions, Z outputs per action.
 """
 
 from typing import NamedTuple
@@ -23,11 +23,12 @@ class Batch(NamedTuple):
     """Transitions, each field [B, L, ...]. The target is `reward + discount * value(next_observation)`."""
 
     observation: Observation
+    mask: Tensor | None  # None when the env has none
     action: Tensor
     reward: Tensor
     discount: Tensor
     next_observation: Observation
-    next_mask: Tensor | None  # None when the env has no mask
+    next_mask: Tensor | None
     weight: Tensor  # of each transition in the loss
 
 

@@ -6,7 +6,7 @@ from dqnctl.envs.atari import AtariSource
 from dqnctl.envs.gym import GymSource
 from dqnctl.envs.streams import Source
 
-__all__ = ["AtariSource", "Source", "open_source"]
+__all__ = ["Source", "open_source"]
 
 
 def open_source(config: schema.Env) -> Source:

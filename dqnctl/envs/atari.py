@@ -9,6 +9,7 @@ import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 
 from dqnctl.config import schema
+from dqnctl.config.rules import EnvTraits
 from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.envs.streams import Frame, Source, Streams
@@ -19,7 +20,7 @@ INT32_MAX = 2**31 - 1
 
 
 class AtariSource(Source):
-    has_image, has_mask = True, False
+    traits = EnvTraits(atari=True, image=True)
 
     def __init__(self, config: schema.Env, registration: dict[str, Any]) -> None:
         self._config, self._registration = config, registration

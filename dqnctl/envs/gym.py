@@ -6,13 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.wrappers import RescaleObservation
 
 from dqnctl.config import schema
+from dqnctl.config.rules import EnvTraits
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs.spaces import actions_of, inputs_of
 from dqnctl.envs.streams import Frame, Source, Streams
 from dqnctl.envs.wrappers import ActionRepeat, PrepareImages
 from dqnctl.errors import InputError, did_you_mean
+
+HUGE = 1e30  # many envs write the largest float where they mean infinity
 
 
 class GymSource(Source):
@@ -26,11 +32,19 @@ class GymSource(Source):
         except Exception as error:  # bad arguments and missing packages show as any kind of exception
             raise InputError(f"Cannot make {config.id}: {error}") from error
         self._metadata = env.metadata
-        self.has_image, self.has_mask = _has_image(env), "action_mask" in info
+        self.traits = EnvTraits(
+            atari=False,
+            image=_has_image(env),
+            mask="action_mask" in info,
+            box_actions=isinstance(env.action_space, Box),
+            bounded_values=_has_bounded_values(env),
+        )
         self.spaces = Spaces(
             inputs=tuple(inputs_of(env.observation_space, images=config.image is not None)),
-            actions=actions_of(env.action_space),
-            masked=config.action_mask and self.has_mask,
+            actions=actions_of(env.action_space, config.action_bins),
+            masked=config.action_mask and self.traits.mask,
+            action_dtype=np.dtype(env.action_space.dtype).name,
+            action_shape=env.action_space.shape or (),
         )
 
     def streams(self, count: int) -> Streams:
@@ -46,6 +60,8 @@ class GymSource(Source):
             env = gymnasium.make(config.id, **kwargs)
         if config.action_repeat > 1:
             env = ActionRepeat(env, config.action_repeat)
+        if config.scale_observations and _has_bounded_values(env):
+            env = RescaleObservation(env, np.float32(-1), np.float32(1))
         if config.image and _has_image(env):
             env = PrepareImages(env, config.image)
         return env
@@ -60,7 +76,7 @@ class GymSource(Source):
             score = 0.0
             yield cast(Frame, env.render()), score
             for action in actions:
-                _, reward, terminated, truncated, _ = env.step(self.spaces.actions[action])
+                _, reward, terminated, truncated, _ = env.step(self.spaces.action(action))
                 score += float(reward)
                 yield cast(Frame, env.render()), score
                 if terminated or truncated:
@@ -72,6 +88,13 @@ class GymSource(Source):
 
 def _has_image(env: gymnasium.Env[Any, Any]) -> bool:
     return any(part.kind == "image" for part in inputs_of(env.observation_space, images=True))
+
+
+def _has_bounded_values(env: gymnasium.Env[Any, Any]) -> bool:
+    space = env.observation_space
+    if not (isinstance(space, Box) and np.issubdtype(space.dtype, np.floating)):
+        return False
+    return bool(np.all((space.low > -HUGE) & (space.low < space.high) & (space.high < HUGE)))
 
 
 class GymStreams(Streams):
@@ -94,7 +117,7 @@ class GymStreams(Streams):
             if self.ended[stream]:
                 self._reset(stream, None)
                 continue
-            action = self.spaces.actions[actions[stream]]
+            action = self.spaces.action(actions[stream])
             observation, reward, terminated, truncated, info = self._envs[stream].step(action)
             last = bool(terminated or truncated)
             self._advance(stream, observation, float(reward), bool(terminated), last, self._mask(info))

@@ -1,6 +1,8 @@
 """From Gymnasium's spaces to ours."""
 
+import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -51,9 +53,25 @@ def inputs_of(space: Space[Any], images: bool, path: tuple[str | int, ...] = ())
             raise InputError(f"Observations of type {type(space).__name__} are not supported.")
 
 
-def actions_of(space: Space[Any]) -> tuple[Any, ...]:
-    if not isinstance(space, spaces.Discrete):
-        raise InputError(f"DQN needs Discrete actions, and this env's are {space}.")
-    if space.n > MAX_ACTIONS:
-        raise InputError(f"This env has {space.n:,} actions; the limit is {MAX_ACTIONS:,}.")
-    return tuple(range(space.start, space.start + space.n))
+def actions_of(space: Space[Any], bins: int | None) -> tuple[Any, ...]:
+    """Every action. A space with several dimensions gives each combination, the last dimension changing fastest."""
+    choices: list[Any]
+    match space:
+        case spaces.Discrete():
+            choices = [range(space.start, space.start + space.n)]
+        case spaces.MultiDiscrete():
+            choices = [range(start, start + n) for start, n in zip(space.start.flat, space.nvec.flat, strict=True)]
+        case spaces.MultiBinary():
+            choices = [(0, 1)] * math.prod(space.shape)
+        case spaces.Box() if not space.is_bounded():
+            raise InputError(f"Actions without bounds cannot be cut into bins, and this env's are {space}.")
+        case spaces.Box() if bins:
+            choices = np.linspace(space.low.ravel(), space.high.ravel(), bins, axis=1, dtype=space.dtype).tolist()
+        case spaces.Box():
+            raise InputError(f"This env's actions are continuous: {space}. Cut them up with env.action_bins=5, say.")
+        case _:
+            raise InputError(f"Actions of type {type(space).__name__} are not supported.")
+    if math.prod(map(len, choices)) > MAX_ACTIONS:
+        advice = " Lower env.action_bins." if bins else ""
+        raise InputError(f"{space} makes for more than {MAX_ACTIONS:,} actions, which is the limit.{advice}")
+    return tuple(choices[0] if isinstance(space, spaces.Discrete) else product(*choices))

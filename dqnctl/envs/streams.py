@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from dqnctl.config.rules import EnvTraits
 from dqnctl.core.spaces import Spaces
 from dqnctl.errors import RunError
 
@@ -90,8 +91,7 @@ class Source(ABC):
     """One configured env, in each of the forms that it is used in."""
 
     spaces: Spaces
-    has_image: bool  # whether the env offers these, even if the config turns them down
-    has_mask: bool
+    traits: EnvTraits
 
     @abstractmethod
     def streams(self, count: int) -> Streams: ...

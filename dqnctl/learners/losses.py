@@ -1,11 +1,19 @@
-"""Pure, batched losses. Each gives one value per transition."""
+"""Pure, batched losses.
+
+Each takes the outputs [..., Z] for the action taken, the next state's distribution [..., Z], and the reward and
+discount [..., 1]. It gives the loss [...] and the error [...] that prioritised replay goes by.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
-Loss = Callable[[Tensor, Tensor], Tensor]
+from dqnctl.core.rescaling import Rescaling
+
+Loss = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 def huber(value: Tensor, target: Tensor) -> Tensor:
@@ -14,3 +22,48 @@ def huber(value: Tensor, target: Tensor) -> Tensor:
 
 def squared(value: Tensor, target: Tensor) -> Tensor:
     return 0.5 * functional.mse_loss(value, target, reduction="none")
+
+
+@dataclass
+class TemporalDifference:
+    penalty: Callable[[Tensor, Tensor], Tensor]
+    rescaling: Rescaling
+
+    def __call__(self, value: Tensor, following: Tensor, reward: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
+        value, target = value.squeeze(-1), self.rescaling.squash(reward.addcmul(discount, following)).squeeze(-1)
+        return self.penalty(value, target), (target - value.detach()).abs()
+
+
+@dataclass
+class QuantileRegression:
+    rescaling: Rescaling
+
+    def __call__(self, quantiles: Tensor, following: Tensor, reward: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
+        count = quantiles.shape[-1]
+        levels = (torch.arange(count, device=quantiles.device).unsqueeze(-1) + 0.5) / count
+        targets = self.rescaling.squash(reward.addcmul(discount, following))
+        quantiles, targets = torch.broadcast_tensors(quantiles.unsqueeze(-1), targets.unsqueeze(-2))
+        loss = (torch.where(targets < quantiles, 1 - levels, levels) * huber(quantiles, targets)).mean(-1).sum(-1)
+        return loss, loss.detach()
+
+
+@dataclass
+class CrossEntropy:
+    """C51's loss. Its error is the KL divergence, as in the Rainbow paper."""
+
+    returns: Tensor  # of the atoms, evenly spaced once they are squashed
+    rescaling: Rescaling
+
+    def __call__(self, logits: Tensor, following: Tensor, reward: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
+        squash = self.rescaling.squash
+        target = project(following, squash(reward.addcmul(discount, self.returns)), squash(self.returns))
+        loss = -(target * logits.log_softmax(-1)).sum(-1)
+        return loss, (loss.detach() + target.xlogy(target).sum(-1)).clamp(min=0)
+
+
+def project(probabilities: Tensor, points: Tensor, atoms: Tensor) -> Tensor:
+    """Shares each point's probability between the two atoms beside it. A point on an atom gives it everything."""
+    last = len(atoms) - 1
+    places = ((points - atoms[0]) * (last / (atoms[-1] - atoms[0]))).clamp(0, last)
+    distances = places.unsqueeze(-2) - torch.arange(last + 1, device=atoms.device).unsqueeze(-1)
+    return ((1 - distances.abs()).clamp(min=0) * probabilities.unsqueeze(-2)).sum(-1)

@@ -59,6 +59,7 @@ class Ring:
         ends = positions.add(steps, alpha=self._streams) % self.size
         return Batch(
             observation=self._observation(positions),
+            mask=fields["mask"][positions] if self._spaces.masked else None,
             action=fields["action"][positions],
             reward=(fields["reward"][ahead] * counted * self._discounts[:-1]).sum(-1),
             discount=self._discounts[steps].masked_fill(fields["terminal"][ends], 0.0),

@@ -1,66 +1,106 @@
 """Samplers choose positions in the ring, and the weight that each has in the loss."""
 
-from collections.abc import Mapping
-from typing import Protocol
-
-import numpy as np
 import torch
 from torch import Tensor
 
-from dqnctl.core.tensors import State
+from dqnctl.core.schedule import multiples
+from dqnctl.memory.drawable import Drawable
+from dqnctl.memory.priorities import Priorities
 
 
-class Sampler(Protocol):
-    def __len__(self) -> int:
-        """How many positions can be drawn."""
+class Sampler:
+    priorities: Priorities | None = None
 
-    def track(self, changes: Mapping[int, bool]) -> None:
-        """Takes note of what `Ring.append` returned."""
+    def __init__(self, size: int, device: torch.device) -> None:
+        self.drawable = Drawable(size, device)
 
     def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
         """Positions [B] and weights [B] for float64 uniforms [B]. Hot."""
+        raise NotImplementedError
 
-    def state(self) -> State: ...
+    def after_steps(self, before: int, now: int) -> None:
+        """Upkeep that is too slow for every draw."""
 
 
-class Uniform:
-    """Keeps the drawable positions packed in a list, so that a draw is one lookup and never has to be redone."""
+class Uniform(Sampler):
+    def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+        return self.drawable.positions[(uniforms * self.drawable.count).long()], _ones(uniforms)
 
-    def __init__(self, size: int, device: torch.device) -> None:
-        self._listed = np.zeros(size, np.int64)
-        self._slots = np.full(size, -1)  # where each position stands in the list
-        self._count = np.zeros(1, np.int64)
-        self._mirrored = device != torch.device("cpu")
-        # On a CPU these share the arrays' memory; elsewhere `track` keeps them up to date.
-        self._device_listed = torch.from_numpy(self._listed).to(device)
-        self._device_count = torch.from_numpy(self._count).to(device)
 
-    def __len__(self) -> int:
-        return self._count.item()
+class Proportional(Sampler):
+    priorities: Priorities
 
-    def track(self, changes: Mapping[int, bool]) -> None:
-        listed, slots, count, touched = self._listed, self._slots, len(self), []
-        for position, drawable in changes.items():
-            slot = slots.item(position)
-            if drawable and slot < 0:
-                listed[count], slots[position] = position, count
-                touched.append(count)
-                count += 1
-            elif not drawable and slot >= 0:  # the list's final entry fills the gap
-                count -= 1
-                moved = listed.item(count)
-                listed[slot], slots[moved], slots[position] = moved, slot, -1
-                touched.append(slot)
-        self._count[0] = count
-        if self._mirrored:
-            self._device_listed[touched] = torch.from_numpy(listed[touched]).to(self._device_listed.device)
-            self._device_count.fill_(count)
+    def __init__(self, size: int, device: torch.device, alpha: float, beta: Tensor | None) -> None:
+        super().__init__(size, device)
+        self.priorities, self._beta = Priorities(size, alpha, torch.sum, device), beta
 
     def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-        positions = self._device_listed[(uniforms * self._device_count).long()]
-        return positions, torch.ones_like(uniforms, dtype=torch.float32)
+        positions = self.find(_stratified(uniforms))
+        return positions, _importance(self.priorities.leaves[positions], self._beta)
 
-    def state(self) -> State:
-        host = {"listed": self._listed, "slots": self._slots, "count": self._count}
-        mirrors = {"device_listed": self._device_listed, "device_count": self._device_count}
-        return {name: torch.from_numpy(array) for name, array in host.items()} | mirrors
+    def find(self, shares: Tensor) -> Tensor:
+        """The positions at these shares of the total priority."""
+        sums = self.priorities.blocks
+        ends = sums.cumsum(0)
+        mass = (shares * ends[-1]).long().minimum(ends[-1] - 1)
+        block = torch.searchsorted(ends, mass, right=True)
+        within = (mass - ends[block] + sums[block]).unsqueeze(-1)
+        return block * self.priorities.width + (self.priorities.rows(block).cumsum(-1) <= within).sum(-1)
+
+
+class Rank(Sampler):
+    """A transition's rank is its place in the drawable list. New ones join at the end, until the next sort."""
+
+    priorities: Priorities
+
+    def __init__(
+        self, size: int, device: torch.device, alpha: float | None, beta: Tensor | None, sort_every: int
+    ) -> None:
+        """Chances fall as rank ** -alpha or, without alpha, in a straight line."""
+        super().__init__(size, device)
+        self.priorities, self._beta, self._sort_every = Priorities(size, 1.0, torch.amax, device), beta, sort_every
+        ranks = torch.arange(1, size + 1, dtype=torch.float64)
+        # The straight line is counted from its low end, where it does not depend on how many there are.
+        self._from_the_end, odds = (True, ranks) if alpha is None else (False, ranks**-alpha)
+        self._odds, self._ends = odds.to(device), odds.cumsum(0).to(device)
+
+    def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+        last = self.drawable.count - 1
+        index = torch.searchsorted(self._ends, _stratified(uniforms) * self._ends[last], right=True).minimum(last)
+        positions = self.drawable.positions[last - index if self._from_the_end else index]
+        return positions, _importance(self._odds[index], self._beta)
+
+    def after_steps(self, before: int, now: int) -> None:
+        if multiples(self._sort_every, before, now):
+            self.drawable.sort(self.priorities.leaves)
+
+
+class Greedy(Sampler):
+    priorities: Priorities
+
+    def __init__(self, size: int, device: torch.device) -> None:
+        super().__init__(size, device)
+        self.priorities = Priorities(size, 1.0, torch.amax, device)
+
+    def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+        # The B largest leaves all lie in the B blocks with the largest maxima.
+        size, width, maxima = len(uniforms), self.priorities.width, self.priorities.blocks
+        blocks = maxima.topk(min(size, len(maxima))).indices
+        leaves = self.priorities.rows(blocks).flatten()
+        largest = leaves.topk(min(size, len(leaves))).indices
+        largest = largest[torch.arange(size, device=leaves.device) % self.drawable.count]  # repeats if too few
+        return blocks[largest // width] * width + largest % width, _ones(uniforms)
+
+
+def _stratified(uniforms: Tensor) -> Tensor:
+    """One draw from each of B equal parts of [0, 1)."""
+    return (torch.arange(len(uniforms), device=uniforms.device) + uniforms) / len(uniforms)
+
+
+def _importance(odds: Tensor, beta: Tensor | None) -> Tensor:
+    """Weights that undo the bias of these odds, scaled so that the batch's largest is 1."""
+    return _ones(odds) if beta is None else (odds.amin() / odds).float() ** beta
+
+
+def _ones(like: Tensor) -> Tensor:
+    return torch.ones_like(like, dtype=torch.float32)

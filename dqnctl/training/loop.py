@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dqnctl.builder import Parts
 from dqnctl.config.schema import Config
-from dqnctl.core.noise import Noise
+from dqnctl.core.noise import Draws, Noise
 from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.tensors import State, nested
@@ -22,8 +22,12 @@ class Loop:
         self.config, self.parts, self.streams = config, parts, streams
         self.updates = 0
         seed, device = config.run.seed, parts.actor.device
-        self._exploration = Noise(seed, "policy", config.env.streams * (len(streams.spaces.actions) + 1), device)
-        self._sampling = Noise(seed, "replay", config.learner.batch_size, memory_device, np.float64)
+        acting = [Noise(seed, "policy", config.env.streams * (len(streams.spaces.actions) + 1), device)]
+        learning = [Noise(seed, "replay", config.learner.batch_size, memory_device, np.float64)]
+        if size := parts.network.noise_size:
+            acting.append(Noise(seed, "acting layers", size, device, normal=True))
+            learning.append(Noise(seed, "learning layers", 2 * size, device, normal=True))
+        self._acting, self._learning = Draws(*acting), Draws(*learning)
         self._memory_device = memory_device
         self.accelerate(compile=False)
 
@@ -31,14 +35,17 @@ class Loop:
         memory, learner, device = self.parts.memory, self.parts.learner, self.parts.actor.device
         fast = partial(accelerated, device=device, compile=compile)
 
-        def update(uniforms: Tensor, learn: Hot = learner.learn) -> None:
-            learn(memory.sample(uniforms))
+        def update(uniforms: Tensor, *noise: Tensor, learn: Hot = learner.learn) -> None:
+            batch, ticket = memory.sample(uniforms)
+            memory.write_priorities(ticket, learn(batch, *noise))
 
-        act = fast(self.parts.actor.act, self._exploration.example())
+        act = fast(self.parts.actor.act, *self._acting.example())
+        uniforms, *noise = self._learning.example()
         if self._memory_device == device:
-            self._update = fast(update, self._sampling.example())
+            self._update = fast(update, uniforms, *noise)
         else:  # a graph cannot reach into host memory
-            self._update = partial(update, learn=fast(learner.learn, memory.sample(self._sampling.example())))
+            example = memory.ring.gather(torch.zeros(len(uniforms), 1, dtype=torch.int64), torch.ones(len(uniforms), 1))
+            self._update = partial(update, learn=fast(learner.learn, example, *noise))
         self._act = act
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
@@ -52,21 +59,23 @@ class Loop:
             for schedule in parts.schedules.values():
                 schedule.move_to(now)
             parts.actor.see(streams.rows)
-            act = parts.actor.act_randomly if now < warmup else self._act
-            streams.rows["action"] = actions = act(self._exploration.next()).tolist()
+            draws = self._acting.next()
+            chosen = parts.actor.act_randomly(draws[0]) if now < warmup else self._act(*draws)
+            streams.rows["action"] = actions = chosen.tolist()
             parts.memory.append(streams.rows, every_stream)
             # On a GPU these calls only queue the work, which then runs while the envs step.
             if len(parts.memory):
                 for _ in range(multiples(learner.train_every, max(before, warmup), now) * learner.updates):
                     self.update()
             parts.learner.target.after_steps(before, now)
+            parts.memory.sampler.after_steps(before, now)
             yield before, now
             before = now
             streams.step(actions)
 
     def update(self) -> None:
-        self._update(self._sampling.next())
+        self._update(*self._learning.next())
         self.updates += 1
 
     def state(self) -> State:
-        return self.parts.state() | nested(exploration=self._exploration.state(), sampling=self._sampling.state())
+        return self.parts.state() | nested(acting=self._acting.state(), learning=self._learning.state())

@@ -10,14 +10,14 @@ from dqnctl.config.kinds import Ramp, Section
 from dqnctl.config.layer import to_yaml
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import load_preset
-from dqnctl.config.rules import idle_keys, refuse_contradictions, refuse_idle_choices
+from dqnctl.config.rules import idle_keys, refuse_contradictions, refuse_idle_choices, support
 from dqnctl.core.machine import usable_memory
 from dqnctl.core.spaces import Spaces
-from dqnctl.envs import AtariSource, Source, open_source
+from dqnctl.envs import Source, open_source
 from dqnctl.errors import InputError
 
 GIB = 2**30
-SAMPLER_BYTES_PER_ROW = 16
+SAMPLER_BYTES_PER_ROW = 44  # of the most demanding one
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,7 @@ class Plan:
 
     def values(self) -> dict[str, Any]:
         """Every setting that applies."""
-        values = self.config.model_dump(mode="json")
-        for key in self.idle:
-            *path, name = key.split(".")
-            section = values
-            for part in path:
-                section = section.get(part) or {}
-            section.pop(name, None)
-        return values
+        return _without(self.config, self.idle)
 
     def yaml(self) -> str:
         return to_yaml(self.values())
@@ -67,9 +60,11 @@ def fit_to_env(settings: Settings) -> Plan:
         source = open_source(settings.config.env)
     except InputError as error:
         raise settings.error(str(error), "env.id", "env.kwargs") from error.__cause__
-    idle = list(idle_keys(settings.config, isinstance(source, AtariSource), source.has_image, source.has_mask))
+    idle = list(idle_keys(settings.config, source.traits))
     refuse_idle_choices(settings, idle)
-    return Plan(settings.config, source, tuple(entry.key for entry in idle))
+    keys = tuple(entry.key for entry in idle)
+    # Idle keys go back to their defaults, so that the run is exactly the one that its config.yaml describes.
+    return Plan(schema.Config.model_validate(_without(settings.config, keys)), source, keys)
 
 
 def refuse_oversized_memory(plan: Plan) -> None:
@@ -83,7 +78,7 @@ def refuse_oversized_memory(plan: Plan) -> None:
 
 
 def settled(config: schema.Config, has_image: bool) -> schema.Config:
-    """The config with its torso chosen and each share of the run turned into steps."""
+    """The config with its torso and support chosen and each share of the run turned into steps."""
 
     def fixed(section: Section) -> Iterator[tuple[str, Any]]:
         for name, value in section:
@@ -91,7 +86,17 @@ def settled(config: schema.Config, has_image: bool) -> schema.Config:
                 yield name, max(1, round(float(value.rstrip("%")) / 100 * config.run.steps))
             elif name == "torso" and value == "auto":
                 yield name, "nature" if has_image else "mlp"
+            elif name in ("v_min", "v_max") and value == "auto":
+                yield name, support(config)[name == "v_max"]
             else:
                 yield name, dict(fixed(value)) if isinstance(value, Section) else value
 
     return schema.Config.model_validate(dict(fixed(config)))
+
+
+def _without(config: schema.Config, keys: Iterable[str]) -> dict[str, Any]:
+    values = config.model_dump(mode="json")
+    for key in keys:
+        section, name = key.split(".")
+        values[section].pop(name, None)
+    return values

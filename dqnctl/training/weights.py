@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from dqnctl.agent import Agent
 from dqnctl.builder import build_network
-from dqnctl.config.layer import Layer, read_override
+from dqnctl.config.layer import Layer, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import stack
 from dqnctl.core.spaces import Spaces
@@ -54,10 +54,8 @@ def load_agent(path: Path, overrides: Iterable[str] = ()) -> Agent:
         raise InputError(f"{path} is not a whole dqnctl weights file ({error}).") from None
 
     this_machine = Layer("the defaults", {"run": {"device": "auto", "threads": "auto"}}, own=False)
-    layers = [read_override(override) for override in overrides]
-    settings = stack([Layer(str(path), values, own=False), this_machine, *layers])
-    if layers:
-        _refuse_training_overrides(settings)
+    settings = stack([Layer(str(path), values, own=False), this_machine, read_overrides(overrides)])
+    _refuse_training_overrides(settings)
     network = build_network(settings.config, spaces)
     try:
         network.load_state_dict(tensors)

@@ -1,0 +1,56 @@
+"""The positions that can be drawn."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dqnctl.core.tensors import State
+
+
+class Drawable:
+    """A packed list, so that a uniform draw is one lookup and never has to be redone. `positions[:count]` is valid."""
+
+    def __init__(self, size: int, device: torch.device) -> None:
+        self._positions = np.zeros(size, np.int64)
+        self._slots = np.full(size, -1)  # where each position stands in the list
+        self._count = np.zeros(1, np.int64)
+        # On a CPU these share the arrays' memory; elsewhere they are copies, kept up to date.
+        self._mirrored = device != torch.device("cpu")
+        self.positions = torch.from_numpy(self._positions).to(device)
+        self.count = torch.from_numpy(self._count).to(device)
+
+    def __len__(self) -> int:
+        return self._count.item()
+
+    def track(self, changes: Mapping[int, bool]) -> None:
+        positions, slots, count, touched = self._positions, self._slots, len(self), []
+        for position, drawable in changes.items():
+            slot = slots.item(position)
+            if drawable and slot < 0:
+                positions[count], slots[position] = position, count
+                touched.append(count)
+                count += 1
+            elif not drawable and slot >= 0:  # the list's final entry fills the gap
+                count -= 1
+                moved = positions.item(count)
+                positions[slot], slots[moved], slots[position] = moved, slot, -1
+                touched.append(slot)
+        self._count[0] = count
+        if self._mirrored:
+            self.positions[touched] = torch.from_numpy(positions[touched]).to(self.positions.device)
+            self.count.fill_(count)
+
+    def sort(self, keys: Tensor) -> None:
+        """Orders the list by each position's key, the largest first."""
+        count = len(self)
+        listed = self.positions[:count]
+        listed.copy_(listed[(-keys[listed]).argsort(stable=True)])
+        self._positions[:count] = listed.cpu().numpy()
+        self._slots[self._positions[:count]] = np.arange(count)
+
+    def state(self) -> State:
+        host = {"host_positions": self._positions, "slots": self._slots, "host_count": self._count}
+        on_device = {"positions": self.positions, "count": self.count}
+        return {name: torch.from_numpy(array) for name, array in host.items()} | on_device

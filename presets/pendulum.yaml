@@ -1,0 +1,24 @@
+description: x
+env:
+  id: Pendulum-v1
+  streams: 4
+  action_bins: 5
+network:
+  hidden: [128, 128]
+  dueling: average
+policy:
+  epsilon: {start: 1.0, end: 0.02, steps: 20%}
+learner:
+  n_step: 3
+  double: true
+  batch_size: 128
+  train_every: 2
+  target: {type: hard, every: 250}
+  optimizer:
+    lr: {start: 2e-3, end: 0, steps: 100%}
+run:
+  steps: 50_000
+  compile: true
+eval:
+  every: 10_000
+  episodes: 32

@@ -1,0 +1,58 @@
+import math
+
+import pytest
+import torch
+from torch import tensor
+
+from dqnctl.core.rescaling import Rescaling
+from dqnctl.learners.losses import CrossEntropy, QuantileRegression, TemporalDifference, project, squared
+from dqnctl.learners.munchausen import Munchausen
+
+PLAIN, ATOMS = Rescaling(), tensor([-1.0, 0.0, 1.0])
+
+
+def worked(loss, outputs, following, reward, discount):
+    results = loss(*(tensor([values], dtype=torch.float32) for values in (outputs, following, [reward], [discount])))
+    return [result.item() for result in results]
+
+
+def test_rescaling_and_its_inverse():
+    rescaling = Rescaling(1e-3)
+    assert rescaling.squash(tensor([99.0, -3.0, 0.0])).tolist() == pytest.approx([9.099, -1.003, 0])
+    returns = torch.cat([torch.logspace(-5, 5, 99), -torch.logspace(-5, 5, 99)])
+    torch.testing.assert_close(rescaling.unsquash(rescaling.squash(returns)), returns, rtol=1e-6, atol=0)
+
+
+def test_a_rescaled_target_is_squashed_after_the_sum():
+    # h(4 + 0.5 * 8) = sqrt(9) - 1
+    assert worked(TemporalDifference(squared, Rescaling(0.0)), [5], [8], 4, 0.5) == [4.5, 3]
+
+
+@pytest.mark.parametrize(("reward", "expected"), [(0, [0, 1, 0]), (5, [0, 0, 1]), (0.5, [0, 0.5, 0.5])])
+def test_the_projection_of_a_terminal_step_keeps_all_mass(reward, expected):
+    assert project(tensor([0.25, 0.25, 0.5]), reward + 0 * ATOMS, ATOMS).tolist() == expected
+
+
+def test_the_projection_of_a_discounted_step():
+    # The atoms move to -0.25, 0.25 and 0.75.
+    assert project(tensor([0.5, 0.25, 0.25]), 0.25 + 0.5 * ATOMS, ATOMS).tolist() == [0.125, 0.625, 0.25]
+
+
+def test_the_categorical_loss_and_its_kl_error():
+    loss = CrossEntropy(ATOMS, PLAIN)
+    assert worked(loss, [0, 0, 0], [1, 0, 0], 0.5, 0) == pytest.approx([math.log(3), math.log(1.5)])
+    assert worked(loss, [0, -1000, 0], [1, 0, 0], 0, 0) == pytest.approx([1000.69, 1000.69], abs=0.01)
+
+
+def test_the_quantile_loss():
+    # Targets 1 and 4. Level 1/4 at 0: (0.5 + 3.5) / 4 / 2. Level 3/4 at 1.5: (0.125 / 4 + 2 * 3 / 4) / 2.
+    assert worked(QuantileRegression(PLAIN), [0, 1.5], [0, 6], 1, 0.5) == [0.5 + 0.765625] * 2
+
+
+def test_munchausen():
+    rule, values = Munchausen(temperature=1, alpha=0.5, clip=-1), tensor([[0.0, math.log(3), 9.0]] * 2)
+    mask = tensor([[True, True, False]] * 2)  # which leaves chances of 1/4 and 3/4
+    assert rule.bonus(values, mask, tensor([0, 1])).flatten().tolist() == pytest.approx([-0.5, 0.5 * math.log(0.75)])
+    chances, entropy = rule.policy(values, mask)
+    assert ((chances * values).sum(-1) + entropy.flatten()).tolist() == pytest.approx([math.log(4)] * 2)
+    assert all(result.isfinite().all() for result in rule.policy(values, torch.zeros_like(mask)))

@@ -40,6 +40,11 @@ def steady_rate(run, timed_from):
     return (int(last["step"]) - int(first["step"])) / (float(last["seconds"]) - float(first["seconds"]))
 
 
+def thread_counts():
+    """A peer is timed at the better of these."""
+    return sorted({1, usable_cores()})
+
+
 def has_bfloat16():
     return torch.cuda.is_available() or torch.cpu._is_avx512_bf16_supported()
 

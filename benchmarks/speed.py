@@ -6,9 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
-from common import dqnctl, hardware, has_bfloat16, peer, steady_rate
-
-from dqnctl.core.machine import usable_cores
+from common import dqnctl, hardware, has_bfloat16, peer, steady_rate, thread_counts
 
 
 @dataclass
@@ -32,21 +30,23 @@ WORKS = {
         "sb3", ["keras-rl-cartpole"], 15_000, 2000, {"compiled": COMPILED, "not compiled": EAGER}
     ),
     "pong": Work(
-        "sb3", ["dqn-paper", "memory.capacity=100_000", "memory.warmup=1000", "policy.epsilon=0.1"], 5000, 2000, PIXELS
+        "sb3", ["dqn-paper", "memory.capacity=100_000", "memory.warmup=1000", "policy.epsilon=0.1"], 4000, 1500, PIXELS
     ),
+    "rainbow": Work("tianshou", ["rainbow", "memory.capacity=100_000", "memory.warmup=1000"], 2500, 1500, PIXELS),
 }
 
 
 def ours(work, overrides):
+    budget = [f"run.steps={work.steps}", "run.log_every=500", "eval.episodes=0"]
     with tempfile.TemporaryDirectory() as out:
-        dqnctl("train", *work.settings, *overrides, f"run.steps={work.steps}", "eval.episodes=0", "--out", out)
+        dqnctl("train", *work.settings, *overrides, *budget, "--out", out)
         return steady_rate(out, work.timed_from)
 
 
 def compare(name, work, repeats):
     theirs, mine = defaultdict(list), defaultdict(list)
     for _ in range(repeats):
-        for threads in sorted({1, usable_cores()}):
+        for threads in thread_counts():
             theirs[threads].append(peer(work.peer, name, threads, work.steps, work.timed_from)["steps_per_second"])
         for variant, overrides in work.variants.items():
             mine[variant].append(ours(work, overrides))

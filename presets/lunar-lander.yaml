@@ -1,23 +1,14 @@
-description: x
+extends: acrobot
+description: Lands LunarLander-v3 in 100k steps (needs the box2d extra)
 env:
   id: LunarLander-v3
-  streams: 4
-network:
-  hidden: [128, 128]
-  dueling: average
+  scale_observations: false
 policy:
-  epsilon: {start: 1.0, end: 0.02, steps: 20%}
+  # It ends at 0 because a landing counts only once the engines have stayed off.
+  epsilon: {start: 0.4, end: 0, steps: 70%}
 learner:
-  n_step: 3
-  double: true
-  batch_size: 128
-  train_every: 2
-  target: {type: hard, every: 250}
+  gamma: 0.99
+  n_step: 5
+  loss: huber
   optimizer:
-    lr: {start: 2e-3, end: 0, steps: 100%}
-run:
-  steps: 100_000
-  compile: true
-eval:
-  every: 10_000
-  episodes: 32
+    lr: {start: 4e-3}

@@ -1,23 +1,8 @@
-description: x
+extends: acrobot
+description: Climbs MountainCar-v0 in 120k steps
 env:
   id: MountainCar-v0
-  streams: 4
-network:
-  hidden: [128, 128]
-  dueling: average
 policy:
-  epsilon: {start: 1.0, end: 0.02, steps: 20%}
-learner:
-  n_step: 3
-  double: true
-  batch_size: 128
-  train_every: 2
-  target: {type: hard, every: 250}
-  optimizer:
-    lr: {start: 2e-3, end: 0, steps: 100%}
+  epsilon: {steps: 10%}
 run:
   steps: 120_000
-  compile: true
-eval:
-  every: 10_000
-  episodes: 32

@@ -1,24 +1,14 @@
-description: x
+extends: acrobot
+description: Balances Pendulum-v1 in 50k steps, with five torques to choose from
 env:
   id: Pendulum-v1
-  streams: 4
   action_bins: 5
 network:
-  hidden: [128, 128]
-  dueling: average
-policy:
-  epsilon: {start: 1.0, end: 0.02, steps: 20%}
+  layer_norm: false
+memory:
+  capacity: 100_000
 learner:
-  n_step: 3
-  double: true
-  batch_size: 128
-  train_every: 2
-  target: {type: hard, every: 250}
   optimizer:
-    lr: {start: 2e-3, end: 0, steps: 100%}
+    lr: {start: 2e-3}
 run:
   steps: 50_000
-  compile: true
-eval:
-  every: 10_000
-  episodes: 32

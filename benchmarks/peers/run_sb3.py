@@ -47,10 +47,28 @@ def pong():
     )
 
 
+def zoo(name):
+    """RL Zoo's tuned settings. It has none for Pendulum, which gets Acrobot's and the preset's five torques."""
+    usual = {"learning_rate": 6.3e-4, "buffer_size": 50_000, "learning_starts": 0, "target_update_interval": 250}
+    usual |= {"train_freq": 4, "gradient_steps": -1, "exploration_fraction": 0.12, "exploration_final_eps": 0.1}
+    car = {"learning_rate": 4e-3, "buffer_size": 10_000, "learning_starts": 1000, "target_update_interval": 600}
+    car |= {"train_freq": 16, "gradient_steps": 8, "exploration_fraction": 0.2, "exploration_final_eps": 0.07}
+    env_id, settings = {
+        "acrobot": ("Acrobot-v1", usual),
+        "mountain-car": ("MountainCar-v0", car | {"gamma": 0.98}),
+        "lunar-lander": ("LunarLander-v3", usual),
+        "pendulum": ("Pendulum-v1", usual),
+    }[name]
+    env = gymnasium.make(env_id)
+    if name == "pendulum":
+        env = gymnasium.wrappers.DiscretizeAction(env, 5)
+    return DQN("MlpPolicy", env, batch_size=128, policy_kwargs={"net_arch": [256, 256]}, **settings)
+
+
 if __name__ == "__main__":
     work, threads, steps, timed_from = sys.argv[1], *map(int, sys.argv[2:])
     torch.set_num_threads(threads)
-    model = {"keras-rl-cartpole": keras_rl_cartpole, "pong": pong}[work]()
+    model = {"keras-rl-cartpole": keras_rl_cartpole, "pong": pong}.get(work, lambda: zoo(work))()
     model.learn(timed_from)
     first, started = model.num_timesteps, time.perf_counter()
     model.learn(steps - timed_from, reset_num_timesteps=False)

@@ -29,7 +29,10 @@ class GymSource(Source):
         try:
             with self.single() as env:
                 _, info = env.reset(seed=0)
-        except Exception as error:  # bad arguments and missing packages show as any kind of exception
+        except gymnasium.error.DependencyNotInstalled as error:
+            advice = 'Run `pip install "gymnasium[box2d]"`.' if "Box2D" in str(error) else error
+            raise InputError(f"{config.id} needs a package that is missing. {advice}") from error
+        except Exception as error:  # bad arguments show as any kind of exception
             raise InputError(f"Cannot make {config.id}: {error}") from error
         self._metadata = env.metadata
         self.traits = EnvTraits(

@@ -13,11 +13,11 @@ from dqnctl.errors import InputError
 from dqnctl.training.plan import GIB, Plan
 
 MAX_THREADS = 8
-WORK_FOR_THREADS = 4e6  # weights x batch; below it, waking a second thread costs more than it does
+WORK_FOR_THREADS = 2e7  # weights x batch; below it, waking a second thread costs more than it does
 
 # Rough costs in seconds, whose ratios decide whether compiling pays.
-COMPILING_COSTS = 15.0
-SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT = 50e-6, 350e-6, 1e-9
+COMPILING_COSTS = 12.0
+SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT = 50e-6, 500e-6, 1e-9
 
 
 def choose_device(name: str) -> torch.device:

@@ -21,4 +21,4 @@ run:
   steps: 80_000
 eval:
   every: 10_000
-  episodes: 16
+  episodes: 32

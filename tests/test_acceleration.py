@@ -18,6 +18,7 @@ CASES = {
         ramp("policy.temperature", 1, 0.1),
     ),
     "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
+    "rainbow": ("rainbow-100k", "learner.n_step=3 run.steps=250 learner.target.every=50"),
     "pixels": ("dqn-paper", "env.streams=2 policy.epsilon.steps=200 learner.target.every=50 run.precision=bfloat16"),
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -39,14 +40,15 @@ def test_traced_equals_eager(case, monkeypatch):
     assert_same_state(eager, loop_for(case))
 
 
-def test_a_ring_on_another_device_gives_the_same_run(monkeypatch):
-    together = loop_for("masked")
+@pytest.mark.parametrize("case", ["masked", "rainbow"])
+def test_a_ring_on_another_device_gives_the_same_run(case, monkeypatch):
+    together = loop_for(case)
     monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))
-    assert_same_state(together, loop_for("masked", CPU, torch.device("cpu", 0)))  # which torch takes for another
+    assert_same_state(together, loop_for(case, CPU, torch.device("cpu", 0)))  # which torch takes for another
 
 
 @pytest.mark.parametrize(
-    ("case", "overrides"), [("vectors", "network.hidden=[512,512]"), ("pixels", "run.precision=float32")]
+    ("case", "overrides"), [("vectors", "network.hidden=[512,512]"), ("rainbow", "run.precision=float32")]
 )
 def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
     preset, base = CASES[case]

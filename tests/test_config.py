@@ -70,7 +70,7 @@ def test_a_file_as_windows_saves_it(encoding):
         ("run: {time_limit: 1:30}", "run.time_limit must be a time"),
         ("policy: {type: softmx}", "Did you mean softmax?"),
         ("policy: {type: softmax, epsilon: 0.1}", "my.yaml:2: policy.epsilon has no effect with type softmax"),
-        ("learner: {optimizer: {lr: {start: 1}}}", "learner.optimizer.lr also needs end and steps"),
+        ("policy: {type: softmax, temperature: {start: 1}}", "policy.temperature also needs end and steps"),
         ("eval: {episodes: 0, every: 5}", "my.yaml:2: eval.every has no effect"),
         ("learner: {double: true, target: none}", "learner.double has no effect"),
         ("learner: {double: true, munchausen: true}", "Set one of them to false"),

@@ -1,5 +1,6 @@
 """The `dqnctl` command."""
 
+import io
 import json
 import shlex
 import signal
@@ -23,9 +24,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 Checkpoint = Annotated[
     str | None,
-    Argument(metavar="[CHECKPOINT]", help="A weights file or a run folder. Default: the newest run under runs/."),
+    Argument(metavar="CHECKPOINT", help="A weights file or a run folder. Default: the newest run under runs/."),
 ]
-Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Settings, as in eval.epsilon=0.05.")]
+Overrides = Annotated[list[str] | None, Argument(metavar="KEY=VALUE", help="Settings, as in eval.epsilon=0.05.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
 EpisodeSeed = Annotated[int, Option(min=0, help="Episode i is seeded from this and i.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
@@ -42,6 +43,8 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def main(_: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False) -> None:
     """Train, evaluate and animate value-based agents. Start with: dqnctl train cartpole"""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error has it, for terminals without Unicode
 
 
 @app.command()
@@ -120,7 +123,7 @@ def animate(
 
 @app.command()
 def presets(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="A built-in name or a YAML file.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="A built-in name or a YAML file.")] = None,
     as_json: Json = False,
 ) -> None:
     """List the built-in presets, or print one as complete YAML to start from."""

@@ -38,6 +38,7 @@ _Float = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_swi
 Count = Annotated[_Int, Field(ge=1), Called("a whole number from 1")]
 Natural = Annotated[_Int, Field(ge=0), Called("a whole number from 0")]
 Few = Annotated[_Int, Field(ge=1, le=4096), Called("a whole number from 1 to 4096")]
+BatchSize = Annotated[_Int, Field(ge=1, le=65_536), Called("a whole number from 1 to 65536")]
 Several = Annotated[_Int, Field(ge=2, le=1024), Called("a whole number from 2 to 1024")]
 Number = Annotated[_Float, Called("a number")]
 Positive = Annotated[_Float, Field(gt=0), Called("a number above 0")]

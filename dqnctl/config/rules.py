@@ -93,9 +93,13 @@ def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
             f"network.head.v_min must be below v_max, and they are {bounds[0]:g} and {bounds[1]:g}.",
             *("network.head.v_min", "network.head.v_max"),
         )
-    # The first return is complete once every stream has gone n steps.
-    waits = max(memory.warmup, learner.n_step * env.streams - 1)
-    if steps // learner.train_every <= waits // learner.train_every:
+    if steps < learner.n_step * env.streams:
+        raise settings.error(
+            f"run.steps must be at least {learner.n_step * env.streams:,}, for learner.n_step steps in each of "
+            "env.streams. Nothing can be learned before that.",
+            *("run.steps", "learner.n_step", "env.streams"),
+        )
+    if steps // learner.train_every <= max(memory.warmup, learner.n_step * env.streams - 1) // learner.train_every:
         raise settings.error(
             f"the run would end before its first update: run.steps is {steps:,}, memory.warmup {memory.warmup:,} "
             f"and learner.train_every {learner.train_every:,}. Raise the first, or lower the others.",

@@ -4,6 +4,7 @@ from typing import Literal
 
 from dqnctl.config.kinds import (
     Arguments,
+    BatchSize,
     Convolutions,
     Count,
     Decay,
@@ -161,7 +162,7 @@ class Greedy(Section):
 
 class EpsilonGreedy(Section):
     type: Literal["epsilon_greedy"] = "epsilon_greedy"
-    epsilon: Probability | Ramp[Probability] = Ramp[Probability](start=1.0, end=0.05, steps="10%")
+    epsilon: Probability | Ramp[Probability] = Ramp[Probability](start=1.0, end=0.05, steps="20%")
     """Chance of a uniformly random action."""
 
 
@@ -173,7 +174,7 @@ class Softmax(Section):
 
 class HardTarget(Section):
     type: Literal["hard"] = "hard"
-    every: Count = 500
+    every: Count = 250
     """Steps between copies of the network into the target."""
 
 
@@ -189,7 +190,7 @@ class NoTarget(Section):
 
 class Optimizer(Section):
     type: str
-    lr: NonNegative | Ramp[NonNegative] = 1e-3
+    lr: NonNegative | Ramp[NonNegative] = Ramp[NonNegative](start=3e-3, end=0.0, steps="100%")
     """The learning rate."""
 
 
@@ -243,9 +244,9 @@ class Learner(Section):
     """Learn values on a square-root scale, so that large rewards need no clipping."""
     loss: Literal["huber", "mse"] = "huber"
     """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
-    batch_size: Count = 64
+    batch_size: BatchSize = 128
     """Transitions per update."""
-    train_every: Count = 4
+    train_every: Count = 8
     """Steps between rounds of updates."""
     updates: Count = 1
     """Updates in a round."""

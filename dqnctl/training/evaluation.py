@@ -57,8 +57,8 @@ class Evaluation:
 
     def __str__(self) -> str:
         cut = f", {self.cut_short} cut short at eval.max_steps" if self.cut_short else ""
-        count = f"{len(self.episodes)} episode{'s' * (len(self.episodes) > 1)}"
-        return f"{self.mean:,.2f} ± {self.std:,.2f} over {count}{cut}"
+        spread = f"± {self.std:,.2f} over {len(self.episodes)} episodes" if self.episodes[1:] else "in one episode"
+        return f"{self.mean:,.2f} {spread}{cut}"
 
     def __repr__(self) -> str:
         return f"<Evaluation: {self}>"

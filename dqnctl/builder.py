@@ -18,7 +18,7 @@ from dqnctl.learners import losses, optimizers
 from dqnctl.learners.flat import share_one_vector
 from dqnctl.learners.munchausen import Munchausen
 from dqnctl.learners.q_learning import QLearning
-from dqnctl.learners.target import Target
+from dqnctl.learners.target import HardTarget, SoftTarget, Target
 from dqnctl.memory import samplers
 from dqnctl.memory.replay import Replay
 from dqnctl.memory.ring import Ring
@@ -146,7 +146,7 @@ def _learner(config: Config, network: QNetwork, dtype: torch.dtype, schedules: _
     return QLearning(
         network=network,
         head=network.head,
-        target=Target(network, weights, **learner.target.model_dump(exclude={"type"})),
+        target=_target(learner, network, weights, dtype),
         optimizer=_optimizer(learner, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),
         loss=_loss(config, network.head),
         double=learner.double,
@@ -154,6 +154,16 @@ def _learner(config: Config, network: QNetwork, dtype: torch.dtype, schedules: _
         grad_clip=learner.grad_clip,
         dtype=dtype,
     )
+
+
+def _target(config: schema.Learner, network: QNetwork, weights: Tensor, dtype: torch.dtype) -> Target:
+    match config.target:
+        case schema.NoTarget():
+            return Target(network)
+        case schema.HardTarget(every=every):
+            return HardTarget(network.frozen_copy(dtype), network, every)
+        case schema.SoftTarget(tau=tau):  # whose small moves would be lost to rounding in bfloat16
+            return SoftTarget(network.frozen_copy(torch.float32), weights, tau)
 
 
 def _loss(config: Config, head: heads.Head) -> losses.Loss:

@@ -60,6 +60,13 @@ def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
     torch.testing.assert_close(states[1], states[2], rtol=0, atol=0)
 
 
+def test_rewrites_keep_a_bfloat16_update_as_it_was():
+    loops = [make_loop("rainbow", f"{SMALL} run.precision=bfloat16 learner.optimizer=sgd") for _ in range(2)]
+    loops[1].accelerate(compile=True)
+    eager, compiled = (run_loop(loop, 48).parts.learner.totals for loop in loops)
+    torch.testing.assert_close(eager, compiled, rtol=1e-2, atol=1e-3)
+
+
 def test_without_a_compiler_the_run_goes_on(tmp_path):
     no_compiler = os.environ | {"CXX": str(tmp_path / "missing"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     done = cli("train", "keras-rl-cartpole", "run.steps=50", "run.compile=true", "--out", "run", env=no_compiler)

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import make_loop
+from helpers import make_loop, run_loop
 
 from dqnctl.core.tensors import Batch
 
@@ -56,6 +56,14 @@ def test_a_soft_target_moves_after_each_update():
     learner = learner_with([0.0, 0.0], [8.0, 4.0], "learner.target.type=soft learner.target.tau=0.25")
     update(learner, 0, 0)
     assert biases(learner.target.network).tolist() == [6, 3]
+
+
+def test_a_target_held_in_bfloat16_gives_what_the_network_gives():
+    switches = "network.layer_norm=true learner.target.every=8 run.precision=bfloat16"
+    parts = run_loop(make_loop("rainbow-100k", f"{switches} memory.capacity=99 memory.warmup=25"), 32).parts
+    batch, _ = parts.memory.sample(torch.rand(4, dtype=torch.float64))
+    arguments = (batch.observation, torch.randn(parts.network.noise_size), torch.bfloat16)
+    assert torch.equal(parts.learner.target.network(*arguments), parts.network(*arguments))
 
 
 def test_a_hard_target_is_copied_on_its_own_interval():

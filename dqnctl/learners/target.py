@@ -1,7 +1,5 @@
 """The network that values the next state."""
 
-from copy import deepcopy
-
 from torch import Tensor, nn
 
 from dqnctl.core.schedule import multiples
@@ -10,21 +8,37 @@ from dqnctl.learners.flat import share_one_vector
 
 
 class Target:
-    """Copied `every` so many steps, moved by `tau` after each update or, with neither, the online network itself."""
+    """This one never changes its network, and so suits the online network itself."""
 
-    def __init__(self, online: nn.Module, weights: Tensor, every: int | None = None, tau: float | None = None) -> None:
-        self._online_weights, self._every, self._tau = weights, every, tau
-        self.network = deepcopy(online).requires_grad_(False) if every or tau else online
-        self._weights = share_one_vector(self.network) if every or tau else weights
+    def __init__(self, network: nn.Module) -> None:
+        self.network = network
 
     def after_update(self) -> None:
         """Hot."""
-        if self._tau:
-            self._weights.lerp_(self._online_weights, self._tau)
 
     def after_steps(self, before: int, now: int) -> None:
-        if self._every and multiples(self._every, before, now):
-            self._weights.copy_(self._online_weights)
+        pass
 
     def state(self) -> State:
-        return {} if self._weights is self._online_weights else {"weights": self._weights}
+        return self.network.state_dict()
+
+
+class HardTarget(Target):
+    def __init__(self, network: nn.Module, online: nn.Module, every: int) -> None:
+        super().__init__(network)
+        self._pairs = list(zip(network.parameters(), online.parameters(), strict=True))
+        self._every = every
+
+    def after_steps(self, before: int, now: int) -> None:
+        if multiples(self._every, before, now):
+            for own, online in self._pairs:
+                own.copy_(online.detach())
+
+
+class SoftTarget(Target):
+    def __init__(self, network: nn.Module, online_weights: Tensor, tau: float) -> None:
+        super().__init__(network)
+        self._weights, self._online_weights, self._tau = share_one_vector(network), online_weights, tau
+
+    def after_update(self) -> None:
+        self._weights.lerp_(self._online_weights, self._tau)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -37,6 +39,14 @@ class QNetwork(nn.Module):
         self.value_output = Dense(widths[-1], head.width, sigma) if duels else None
         self._noise_sizes = [size for layer in self.modules() if isinstance(layer, Dense) for size in layer.noise_sizes]
         self.noise_size = sum(self._noise_sizes)
+
+    def frozen_copy(self, dtype: torch.dtype) -> Self:
+        """A copy that holds its large weights in the `dtype` it computes in, and so need not cast them at each call."""
+        copy = deepcopy(self).requires_grad_(False)
+        for weights in nn.ModuleList(filter(None, [copy.encoders, copy.hidden, copy.value_hidden])).parameters():
+            if weights.ndim > 1:
+                weights.data = weights.to(dtype)
+        return copy
 
     def forward(
         self, observation: Observation, noise: Tensor | None = None, dtype: torch.dtype = torch.float32

@@ -26,7 +26,7 @@ def traced(function: Hot, *examples: Any, compile: bool = False) -> Hot:
     from torch._inductor import compile as inductor
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    from dqnctl.training.matmul import prefer_onednn
+    from dqnctl.training.rewrites import rewrite
 
     leaves, structure = pytree.tree_flatten(examples)
 
@@ -37,7 +37,7 @@ def traced(function: Hot, *examples: Any, compile: bool = False) -> Hot:
     inputs = _tensors(examples)
     graph = make_fx(flat, tracing_mode="fake", _allow_non_fake_inputs=True)(*inputs)
     if compile:
-        prefer_onednn(graph)
+        rewrite(graph)
     graph, state = _lift_state(graph, inputs)
     run: Hot = graph
     if compile:

@@ -1,0 +1,66 @@
+"""Rewrites of a traced graph that the compiler does not make itself. None changes what the graph computes."""
+
+import torch
+from torch import Tensor, nn
+from torch.fx import GraphModule, Node
+
+from dqnctl.core.machine import processor
+
+MIN_MULTIPLICATIONS = 1_500_000  # in a product that is worth another kernel
+
+aten = torch.ops.aten
+
+
+def rewrite(traced: GraphModule) -> None:
+    _cast_weights_once(traced)
+    if "AMD" in processor() and torch.cpu._is_avx512_supported() and torch.backends.mkldnn.is_available():
+        _reroute_products(traced)
+
+
+def _cast_weights_once(traced: GraphModule) -> None:
+    """A network that runs twice in one update would cast its weights to bfloat16 twice."""
+    casts: dict[tuple[int, torch.dtype], Node] = {}
+    for node in list(traced.graph.nodes):
+        source = node.args[0] if node.args else None
+        if not (
+            isinstance(source, Node) and source.op == "get_attr" and isinstance(node.target, torch._ops.OpOverload)
+        ):
+            continue
+        tensor = getattr(traced, str(source.target))
+        if node.target._schema.is_mutable:  # such as the optimiser's step
+            casts.clear()
+        elif node.target is aten._to_copy.default and isinstance(tensor, nn.Parameter):
+            first = casts.setdefault((id(tensor), node.meta["val"].dtype), node)
+            if first is not node:
+                node.replace_all_uses_with(first)
+                traced.graph.erase_node(node)
+
+
+def _reroute_products(traced: GraphModule) -> None:
+    """Torch's default kernels for large matrix products are slow on AMD processors with AVX-512."""
+    for node in traced.graph.nodes:
+        if node.target in (aten.mm.default, aten.addmm.default):
+            *bias, left, right = node.args
+            result, inner = node.meta["val"], left.meta["val"].shape[1]
+            if not result.is_cpu or result.numel() * inner < MIN_MULTIPLICATIONS:
+                continue
+            if result.dtype == torch.float32:
+                node.target, node.args = torch.ops.dqnctl.onednn_product.default, (left, right, *(bias or [None]))
+            elif bias and result.shape[0] < result.shape[1]:
+                node.target = _transposed_product
+
+
+@torch.library.custom_op("dqnctl::onednn_product", mutates_args=())
+def _onednn_product(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
+    """In place of MKL, which leaves AVX-512 unused there."""
+    return torch.ops.mkldnn._linear_pointwise(left, right.t(), bias, "none", [], "")
+
+
+@_onednn_product.register_fake
+def _(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
+    return left.new_empty(left.shape[0], right.shape[1])
+
+
+def _transposed_product(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """The bfloat16 kernel repacks its right operand at each call, so that had better be the batch than the weights."""
+    return torch.addmm(bias.unsqueeze(1), right.t(), left.t()).t().contiguous()

@@ -1,28 +1,14 @@
+extends: mountain-car
 description: Swings up Acrobot-v1 in 100k steps
 env:
   id: Acrobot-v1
-  streams: 4
-  scale_observations: true
-network:
-  hidden: [128, 128]
-  layer_norm: true
-  dueling: average
-memory:
-  capacity: 30_000
 policy:
-  epsilon: {start: 1.0, end: 0.02, steps: 20%}
+  epsilon: {steps: 20%}
 learner:
-  gamma: 0.98
-  n_step: 3
-  double: true
-  loss: mse
-  batch_size: 128
-  train_every: 4
-  target: {type: hard, every: 400}
-  optimizer:
-    lr: {start: 3e-3, end: 0, steps: 100%}
+  train_every: 2
 run:
   steps: 100_000
 eval:
-  every: 20_000
-  episodes: 16
+  # A few episodes last several times as long as the rest, so telling good weights apart takes many.
+  every: 10_000
+  episodes: 100

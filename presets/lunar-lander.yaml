@@ -1,4 +1,4 @@
-extends: acrobot
+extends: mountain-car
 description: Lands LunarLander-v3 in 100k steps (needs the box2d extra)
 env:
   id: LunarLander-v3
@@ -12,3 +12,5 @@ learner:
   loss: huber
   optimizer:
     lr: {start: 4e-3}
+run:
+  steps: 100_000

@@ -11,8 +11,11 @@ from pathlib import Path
 import torch
 
 from dqnctl.core.machine import processor, usable_cores
+from dqnctl.training.hardware import choose_device, has_bfloat16
 
 HERE = Path(__file__).parent
+DEVICE = choose_device("auto")
+BFLOAT16 = has_bfloat16(DEVICE)
 PEER_PYTHON = HERE.parent / ".venv-peers/bin/python"
 
 
@@ -45,11 +48,7 @@ def thread_counts():
     return sorted({1, usable_cores()})
 
 
-def has_bfloat16():
-    return torch.cuda.is_available() or torch.cpu._is_avx512_bf16_supported()
-
-
 def hardware():
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
-    bfloat16 = "with" if has_bfloat16() else "without"
+    bfloat16 = "with" if BFLOAT16 else "without"
     return f"{processor()}, {usable_cores()} cores, {gpu}, {bfloat16} bfloat16; torch {version('torch')}"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
-from common import dqnctl, hardware, has_bfloat16, peer, steady_rate, thread_counts
+from common import BFLOAT16, dqnctl, hardware, peer, steady_rate, thread_counts
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Work:
 # These runs are too short for `auto` to compile, as it does for the presets at their full length.
 COMPILED, EAGER = ["run.compile=true"], ["run.compile=false"]
 PIXELS = {
-    **({"compiled, bfloat16": [*COMPILED, "run.precision=bfloat16"]} if has_bfloat16() else {}),
+    **({"compiled, bfloat16": [*COMPILED, "run.precision=bfloat16"]} if BFLOAT16 else {}),
     "compiled, float32": [*COMPILED, "run.precision=float32"],
     "not compiled": EAGER,
 }

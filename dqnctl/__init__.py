@@ -1,7 +1,20 @@
 """A fast experiment runner for value-based reinforcement learning."""
 
-from dqnctl.api import animate, evaluate, load, train
+from dqnctl.api import animate, evaluate, info, load, resume, save, train
 from dqnctl.errors import InputError, RunError
 from dqnctl.training.progress import Interrupted, Result, Watcher
 
-__all__ = ["InputError", "Interrupted", "Result", "RunError", "Watcher", "animate", "evaluate", "load", "train"]
+__all__ = [
+    "InputError",
+    "Interrupted",
+    "Result",
+    "RunError",
+    "Watcher",
+    "animate",
+    "evaluate",
+    "info",
+    "load",
+    "resume",
+    "save",
+    "train",
+]

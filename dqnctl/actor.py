@@ -4,12 +4,14 @@ import torch
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows, Spaces
-from dqnctl.core.tensors import DeviceRows, Observation, State
+from dqnctl.core.tensors import DeviceRows, Observation, Recall, State
 from dqnctl.networks.q_network import QNetwork
 from dqnctl.policies.rules import Policy, uniformly_random
 
 
 class Actor:
+    """Keeps each stream's history: its older frames, the LSTM's state and its previous action. Age 0 clears them."""
+
     def __init__(
         self,
         network: QNetwork,
@@ -25,6 +27,8 @@ class Actor:
         self._mask = self._rows.fields["mask"] if spaces.masked else None
         self._newest = [self._rows.fields[name][:, None, None] for name in spaces.input_fields]  # [S, 1, 1, ...]
         self._older = [x.new_zeros(streams, 1, frames - 1, *x.shape[3:]) for x in self._newest if frames > 1]
+        self.lstm_state = torch.zeros(streams, 2, network.lstm_units, device=self.device) if network.lstm else None
+        self._previous_action = torch.zeros(streams, dtype=torch.int64, device=self.device)
 
     def see(self, rows: Rows) -> None:
         """Sets the input of the methods below."""
@@ -33,28 +37,53 @@ class Actor:
     @torch.no_grad()
     def values(self) -> Tensor:
         """Action values [S, A]. Changes nothing."""
-        return self._values(self._stacked(), None)
+        return self._evaluate(self._stacked(), None)[0]
 
     @torch.no_grad()
     def act(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
-        """Actions [S] for S * (A + 1) uniforms and the noisy layers' noise; advances the frame stacks. Hot."""
-        return self._policy(self._values(self._advance(), noise), self._mask, uniforms.view(self._streams, -1))
+        """Actions [S] for S * (A + 1) uniforms and the noisy layers' noise; advances the history. Hot."""
+        values, state = self._evaluate(self._advance(), noise)
+        return self._remember(self._policy(values, self._mask, uniforms.view(self._streams, -1)), state)
 
-    def act_randomly(self, uniforms: Tensor) -> Tensor:
-        self._advance()
-        return uniformly_random(self._mask, uniforms.view(self._streams, -1))
+    @torch.no_grad()
+    def act_randomly(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
+        """Like `act`, but runs the network only if it has a state to advance."""
+        stacks = self._advance()
+        state = self._evaluate(stacks, noise)[1] if self._network.lstm else None
+        return self._remember(uniformly_random(self._mask, uniforms.view(self._streams, -1)), state)
 
     def state(self) -> State:
-        return {f"frames{index}": frames for index, frames in enumerate(self._older)}
+        state = {f"frames{index}": frames for index, frames in enumerate(self._older)}
+        if self.lstm_state is not None:
+            state |= {"lstm_state": self.lstm_state, "previous_action": self._previous_action}
+        return state
 
-    def _values(self, observation: Observation, noise: Tensor | None) -> Tensor:
-        return self._network.head(self._network(observation, noise, self._dtype)).squeeze(1)
+    def _evaluate(self, observation: Observation, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        outputs, state = self._network.unroll(observation, self._recall(), noise, self._dtype)
+        return self._network.head(outputs).squeeze(1), state
+
+    def _recall(self) -> Recall | None:
+        if self.lstm_state is None:
+            return None
+        fields = self._rows.fields
+        running = fields["age"][:, None] > 0
+        return Recall(
+            state=self.lstm_state.where(running[:, None], 0.0),
+            action=self._previous_action[:, None].where(running, -1),
+            reward=fields["reward"][:, None].where(running, 0.0),
+        )
+
+    def _remember(self, actions: Tensor, state: Tensor | None) -> Tensor:
+        if self.lstm_state is not None and state is not None:
+            self.lstm_state.copy_(state)
+            self._previous_action.copy_(actions)
+        return actions
 
     def _stacked(self) -> Observation:
         if not self._older:
             return self._newest
-        running = self._rows.fields["age"] > 0
-        kept = [frames * running.view(-1, *[1] * (frames.ndim - 1)) for frames in self._older]
+        begins = self._rows.fields["age"] == 0
+        kept = [frames.masked_fill(begins.view(-1, *[1] * (frames.ndim - 1)), 0) for frames in self._older]
         return [torch.cat(pair, 2) for pair in zip(kept, self._newest, strict=True)]
 
     def _advance(self) -> Observation:

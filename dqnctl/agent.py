@@ -42,23 +42,24 @@ class Agent:
         """Begins a new episode."""
         self._row["age"] = 0
 
-    def q_values(self, observation: Any) -> NDArray[np.float32]:
+    def q_values(self, observation: Any, reward: float = 0.0) -> NDArray[np.float32]:
         """One value for each action, in units of return. Changes nothing."""
-        self._see(observation)
+        self._see(observation, reward)
         return self._actor.values()[0].cpu().numpy()
 
     def act(self, observation: Any, reward: float = 0.0, mask: ArrayLike | None = None) -> Any:
-        """The best legal action, as the env takes it. The observation joins the history."""
+        """The best legal action, as the env takes it. The observation and the reward beside it join the history."""
         legal = np.ones(len(self.spaces.actions), bool) if mask is None else np.asarray(mask, bool)
         if legal.shape != (len(self.spaces.actions),) or not legal.any():
             raise InputError(f"A mask has {len(self.spaces.actions)} entries and allows an action, unlike {legal}.")
-        self._row["reward"], self._row["mask"] = reward, legal
-        self._see(observation)
+        self._row["mask"] = legal
+        self._see(observation, reward)
         action = self._actor.act(torch.empty(1))  # the greedy rule reads no uniforms
         self._row["age"] += 1
         return self.spaces.action(int(action))
 
-    def _see(self, observation: Any) -> None:
+    def _see(self, observation: Any, reward: float) -> None:
+        self._row["reward"] = np.clip(reward, -1, 1) if self.config.env.reward_clip else reward
         for name, part in zip(self.spaces.input_fields, self.spaces.inputs, strict=True):
             values = np.asarray(part.pick(observation))
             if values.shape != part.shape:

@@ -3,42 +3,130 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dqnctl.errors import InputError
-from dqnctl.training import files
+from dqnctl.storage import folder as folders
 from dqnctl.training.progress import Result, Watcher
 
 if TYPE_CHECKING:
     from dqnctl.agent import Agent
+    from dqnctl.core.evaluation import Evaluation
     from dqnctl.envs import Source
-    from dqnctl.training.evaluation import Evaluation
+    from dqnctl.training.plan import Plan
+
+Checkpoint = str | Path | None
 
 
 def train(
-    preset: str | Path, overrides: Iterable[str] = (), out: str | Path | None = None, watcher: Watcher | None = None
+    preset: str | Path,
+    overrides: Iterable[str] = (),
+    out: str | Path | None = None,
+    watcher: Watcher | None = None,
+    resume: bool = False,
 ) -> Result:
-    """Trains a built-in preset or a YAML file, with KEY=VALUE overrides, in the folder `out`."""
+    """Trains a built-in preset or a YAML file, with KEY=VALUE overrides, in the folder `out`.
+
+    With `resume`, a run of the same settings that is already there is continued, or found done.
+    """
     from dqnctl.training.plan import plan_run
 
-    folder = None if out is None else Path(out)
+    folder, watcher = None if out is None else Path(out), watcher or Watcher()
+    if resume and folder is None:
+        raise InputError("--resume needs --out, the folder to look for the run in.")
+    if folder and resume and folders.holds_run(folder):
+        return _requeue(plan_run(preset, _listed(overrides)), folder, watcher)
     if folder:
-        files.refuse_used_folder(folder)
+        folders.refuse_used(folder)
     plan = plan_run(preset, _listed(overrides))
 
-    from dqnctl.training.launch import launch
+    from dqnctl.training.launch import Destination, launch
 
-    return launch(plan, Path(preset).stem, folder, watcher or Watcher())
+    return launch(plan, Destination(Path(preset).stem, folder), watcher)
 
 
-def load(checkpoint: str | Path | None = None, overrides: Iterable[str] = ()) -> Agent:
+def resume(
+    checkpoint: str | Path,
+    overrides: Iterable[str] = (),
+    out: str | Path | None = None,
+    watcher: Watcher | None = None,
+    trust_code: bool = False,
+) -> Result:
+    """Goes on training: exactly from a run folder or a whole state, or in a new run from weights alone."""
+    from dqnctl.storage.header import read_header
+    from dqnctl.training.continuation import finished, plan_continuation
+
+    path, watcher = folders.find_state(checkpoint), watcher or Watcher()
+    home = folders.folder_of(path)
+    folder = home if out is None else Path(out)
+    in_place = bool(home and folder and home.resolve() == folder.resolve())
+    if folder and not in_place:
+        folders.refuse_used(folder)
+    with folders.locked(folder) if folder and in_place else nullcontext():
+        header = read_header(path)
+        plan = plan_continuation(path, header, _listed(overrides), trust_code)
+        if header.standing is None:
+            watcher.note(
+                f"{path} holds only weights, from step {header.step:,}. They warm-start a new run, whose replay "
+                "memory, optimiser and schedules begin afresh."
+            )
+        elif folder and in_place and (result := finished(folder, header, plan.config)):
+            watcher.note(f"{folder} has nothing left to do. To train on, raise run.{_GOALS[result.stopped_by]}.")
+            return result
+
+        from dqnctl.training.launch import Destination, launch
+
+        return launch(plan, Destination(home.resolve().name if home else path.stem, folder, in_place), watcher, path)
+
+
+_GOALS = {"steps": "steps", "return": "stop_at_return"}
+
+
+def load(checkpoint: Checkpoint = None, overrides: Iterable[str] = (), trust_code: bool = False) -> Agent:
     """Opens a weights file, a run folder's best weights or, by default, those of the newest run."""
-    path = files.find_weights(checkpoint)
+    path = folders.find_weights(checkpoint)
 
     from dqnctl.training.weights import load_agent
 
-    return load_agent(path, _listed(overrides))
+    return load_agent(path, _listed(overrides), trust_code)
+
+
+def save(
+    checkpoint: Checkpoint,
+    out: str | Path,
+    with_memory: bool = False,
+    overwrite: bool = False,
+    trust_code: bool = False,
+) -> Path:
+    """Writes one portable file: weights, the whole state, or an ONNX graph. Gives the file that it was made from."""
+    out = _output(out, (".safetensors",) if with_memory else (".safetensors", ".onnx"), overwrite)
+    path = folders.find_state(checkpoint) if with_memory else folders.find_weights(checkpoint)
+    if out.suffix.lower() == ".onnx":
+        from dqnctl.export import write_onnx
+
+        write_onnx(load(path, ["run.device=cpu"], trust_code), out)
+        return path
+
+    from dqnctl.storage.checkpoints import write_portable
+    from dqnctl.storage.tensors import Stored, write_tensors
+
+    stored = Stored(path)
+    if not with_memory:
+        write_tensors(out, stored.weights(), stored.header.of_weights())
+    elif stored.header.standing:
+        write_portable(stored, out)
+    else:
+        raise InputError(f"{path} holds only weights. Name a run folder that has a checkpoint, or drop --with-memory.")
+    return path
+
+
+def info(checkpoint: Checkpoint = None) -> dict[str, Any]:
+    """What a file holds, or a run folder's latest state. It reads headers only, and imports no code."""
+    from dqnctl.training.contents import contents
+
+    return contents(folders.find_state(checkpoint))
 
 
 def evaluate(agent: Agent, episodes: int | None = None, seed: int = 0) -> Evaluation:
@@ -50,11 +138,7 @@ def animate(agent: Agent, out: str | Path, episodes: int = 1, seed: int = 0, ove
     """Records the episodes that `evaluate` plays as a GIF."""
     from dqnctl.views.animation import record
 
-    out = Path(out)
-    if out.suffix.lower() != ".gif":
-        raise InputError(f"{out} must end in .gif.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Give another --out, or --overwrite.")
+    out = _output(out, (".gif",), overwrite)
     source = _source_for(agent)
     evaluation = _play(agent, source, episodes, seed)
     record(source, evaluation, out)
@@ -63,6 +147,28 @@ def animate(agent: Agent, out: str | Path, episodes: int = 1, seed: int = 0, ove
 
 def _listed(overrides: Iterable[str]) -> list[str]:
     return [overrides] if isinstance(overrides, str) else list(overrides)
+
+
+def _output(out: str | Path, suffixes: tuple[str, ...], overwrite: bool) -> Path:
+    out = Path(out)
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f"{out} must end in {' or '.join(suffixes)}.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Give another --out, or --overwrite.")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    return out
+
+
+def _requeue(plan: Plan, folder: Path, watcher: Watcher) -> Result:
+    from dqnctl.storage.header import read_header
+    from dqnctl.training.continuation import job_overrides
+
+    if not (standing := read_header(folders.find_state(folder)).standing):
+        raise InputError(f"{folder} holds only weights, and cannot be resumed. Give another --out.")
+    return resume(folder, job_overrides(folder, standing, plan), watcher=watcher)
 
 
 def _source_for(agent: Agent) -> Source:

@@ -1,6 +1,6 @@
 """The one place where settings become objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -22,6 +22,7 @@ from dqnctl.learners.target import HardTarget, SoftTarget, Target
 from dqnctl.memory import samplers
 from dqnctl.memory.replay import Replay
 from dqnctl.memory.ring import Ring
+from dqnctl.memory.sequences import SequenceRing, Windows
 from dqnctl.networks import encoders, heads
 from dqnctl.networks.q_network import QNetwork
 from dqnctl.networks.torsos import build_torso
@@ -36,6 +37,7 @@ class Parts:
     """An agent that can learn. The actor joins the network and the policy."""
 
     network: QNetwork
+    weights: Tensor  # all of the network's, as one vector
     memory: Replay
     actor: Actor
     learner: QLearning
@@ -50,16 +52,25 @@ class Parts:
         )
 
 
-def build_agent(config: Config, spaces: Spaces, device: torch.device = CPU, memory_device: torch.device = CPU) -> Parts:
+def build_agent(
+    config: Config,
+    spaces: Spaces,
+    device: torch.device = CPU,
+    memory_device: torch.device = CPU,
+    network: QNetwork | None = None,
+) -> Parts:
+    """`network` is one from `build_network` to start with, in place of a new one."""
     schedules = _Schedules()
     dtype = torch.bfloat16 if config.run.precision == "bfloat16" else torch.float32
     acting_dtype = dtype if config.env.streams >= MIN_STREAMS_FOR_BFLOAT16 else torch.float32
-    network = build_network(config, spaces).to(device)
+    network = (network or build_network(config, spaces)).to(device)
+    weights = share_one_vector(network)
     policy = _policy(config, schedules, device)
     return Parts(
         network=network,
+        weights=weights,
         actor=Actor(network, policy, spaces, config.env.streams, config.env.frame_stack, acting_dtype),
-        learner=_learner(config, network, dtype, schedules),
+        learner=_learner(config, network, weights, dtype, schedules),
         memory=_memory(config, spaces, schedules, memory_device),
         schedules=schedules,
     )
@@ -77,6 +88,8 @@ def build_network(config: Config, spaces: Spaces) -> QNetwork:
             dueling=network.dueling,
             sigma=network.noisy.sigma if network.noisy else None,
             layer_norm=network.layer_norm,
+            lstm_units=network.lstm.units if network.lstm else 0,
+            action_reward=bool(network.lstm and network.lstm.action_reward),
         )
 
 
@@ -114,9 +127,19 @@ def _head(config: Config) -> heads.Head:
             return heads.Categorical(rescaling.unsquash(torch.linspace(low, high, count)))
 
 
+def _ring(config: Config, spaces: Spaces, device: torch.device) -> Ring:
+    env, learner, sequence = config.env, config.learner, config.memory.sequence
+    layout = (spaces, config.memory.capacity, env.streams, env.frame_stack, learner.n_step, learner.gamma, device)
+    if not sequence:
+        return Ring(*layout)
+    windows = Windows(sequence.length, sequence.length - sequence.overlap, sequence.eta)
+    if lstm := config.network.lstm:
+        windows = replace(windows, burn_in=sequence.burn_in, lstm_units=lstm.units, stores_state=lstm.state == "stored")
+    return SequenceRing(*layout, windows)
+
+
 def _memory(config: Config, spaces: Spaces, schedules: _Schedules, device: torch.device) -> Replay:
-    env, memory, learner = config.env, config.memory, config.learner
-    ring = Ring(spaces, memory.capacity, env.streams, env.frame_stack, learner.n_step, learner.gamma, device)
+    memory, ring = config.memory, _ring(config, spaces, device)
     beta = None
     if isinstance(memory, schema.Prioritized) and memory.importance_sampling:
         beta = schedules.add("beta", memory.beta, device)
@@ -137,14 +160,19 @@ def _policy(config: Config, schedules: _Schedules, device: torch.device) -> rule
             return rules.greedy
         case schema.EpsilonGreedy(epsilon=epsilon):
             return rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device))
+        case schema.Apex() as apex:
+            return rules.EpsilonGreedy(torch.tensor(apex.ladder(config.env.streams), device=device).unsqueeze(1))
         case schema.Softmax(temperature=temperature):
             return rules.Softmax(schedules.add("temperature", temperature, device))
 
 
-def _learner(config: Config, network: QNetwork, dtype: torch.dtype, schedules: _Schedules) -> QLearning:
-    learner, weights = config.learner, share_one_vector(network)
+def _learner(
+    config: Config, network: QNetwork, weights: Tensor, dtype: torch.dtype, schedules: _Schedules
+) -> QLearning:
+    learner = config.learner
     return QLearning(
         network=network,
+        parameters=list(network.parameters()),
         head=network.head,
         target=_target(learner, network, weights, dtype),
         optimizer=_optimizer(learner, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),

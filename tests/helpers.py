@@ -1,14 +1,17 @@
 import csv
+import signal
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
 import dqnctl
 from dqnctl.builder import build_agent
+from dqnctl.storage.tensors import Stored
 from dqnctl.training.loop import Loop
 from dqnctl.training.plan import plan_run, settled
 
@@ -40,6 +43,69 @@ def last_agent(result):
 def same_weights(first, second):
     first, second = (load_file(result.run / "last.safetensors") for result in (first, second))
     return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def shrunk(preset, steps=240):
+    """Overrides that make any preset quick, with a ring that wraps and episodes that end."""
+    config = plan_run(preset).config
+    settings = {
+        "run.steps": steps,
+        "env.streams": min(config.env.streams, 3),
+        "env.max_episode_steps": 35,
+        "memory.capacity": 180,
+        "memory.warmup": min(config.memory.warmup, 60),
+        "learner.batch_size": min(config.learner.batch_size, 4),
+        "learner.train_every": 12,
+        "learner.updates": 1,
+        "eval.episodes": 1,
+        "eval.every": 100,
+        "eval.max_steps": 9,
+    }
+    if config.memory.sequence:
+        settings |= {"memory.sequence.length": 6, "memory.sequence.overlap": 2, "memory.sequence.burn_in": 3}
+    if config.learner.target.type == "hard":
+        settings["learner.target.every"] = 50
+    if config.env.id.startswith("ALE"):
+        settings["env.atari.reseed_every"] = 40
+    return [f"{key}={value}" for key, value in settings.items()]
+
+
+def same_state(first, second):
+    """Whether two run folders' checkpoints and training episodes are equal, bit for bit."""
+    first_state, second_state = (Stored(Path(run) / "state/checkpoint.safetensors") for run in (first, second))
+    assert set(first_state.names) == set(second_state.names)
+    differing = [n for n in first_state.names if not torch.equal(first_state.tensor(n), second_state.tensor(n))]
+    assert differing == []
+    first_rows, second_rows = (
+        [line.split(",")[:4] for line in (Path(run) / "episodes.csv").read_text().splitlines()]
+        for run in (first, second)
+    )
+    assert first_rows == second_rows
+    return True
+
+
+class StopAt(dqnctl.Watcher):
+    """Presses Ctrl-C at the first row of metrics from this step on."""
+
+    def __init__(self, step):
+        self.step = step
+
+    def logged(self, progress):
+        if progress.steps >= self.step:
+            signal.raise_signal(signal.SIGINT)
+
+
+class Notes(dqnctl.Watcher):
+    text = ""
+
+    def note(self, message):
+        self.text += message + "\n"
+
+
+def interrupted(preset, overrides, out, step):
+    with pytest.raises(dqnctl.Interrupted) as stop:
+        dqnctl.train(preset, overrides, out, StopAt(step))
+    return stop.value.result
 
 
 def make_loop(preset, overrides="", device=CPU, memory_device=CPU):

@@ -1,16 +1,19 @@
 """A trace replayed for many steps must equal eager code. A value frozen at tracing would break a CUDA graph too."""
 
+import json
 import os
 
 import pytest
 import torch
-from helpers import CPU, cli, make_loop, ramp, run_loop
+from helpers import CPU, cli, interrupted, make_loop, ramp, run_loop, same_state, shrunk
 
+import dqnctl
 from dqnctl.training import loop as loop_module
 from dqnctl.training.acceleration import CudaGraph, traced
 
 SMALL = "memory.capacity=120 memory.warmup=40 learner.batch_size=8 learner.train_every=4"
 RAMPS = ramp("learner.optimizer.lr", 1e-3, 1e-4)
+WINDOWS = "memory.sequence.length=6 memory.sequence.overlap=2 memory.sequence.burn_in=3"
 CASES = {
     "vectors": ("cartpole", f"{RAMPS} policy.epsilon.steps=200 learner.target.every=50 learner.grad_clip=1"),
     "softmax": (
@@ -19,6 +22,8 @@ CASES = {
     ),
     "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
     "rainbow": ("rainbow-100k", "learner.n_step=3 run.steps=250 learner.target.every=50"),
+    "recurrent": ("r2d2-small", f"env.streams=3 {WINDOWS} learner.target.every=50 network.noisy=true"),
+    "r2d2": ("r2d2", f"env.streams=2 {WINDOWS} learner.target.every=50 network.lstm.units=32 run.precision=bfloat16"),
     "pixels": ("dqn-paper", "env.streams=2 policy.epsilon.steps=200 learner.target.every=50 run.precision=bfloat16"),
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -33,8 +38,9 @@ def assert_same_state(first, second):
     torch.testing.assert_close(run_loop(first, 250).state(), run_loop(second, 250).state(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
 def test_traced_equals_eager(case, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", case != "recurrent")  # its fused LSTM cannot be traced
     eager = loop_for(case)
     monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))
     assert_same_state(eager, loop_for(case))
@@ -87,6 +93,26 @@ def test_cuda_graphs_equal_eager(case, ring, monkeypatch):
 
 
 @needs_gpu
-def test_weights_from_a_gpu_play_on_a_cpu():
-    cli("train", "cartpole", "run.steps=2000", "--device", "cuda", "--out", "run")
-    assert "Return" in cli("eval", "run", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}).stdout
+@pytest.mark.parametrize(("case", "compile"), [*((case, "false") for case in CASES), ("rainbow", "true")])
+def test_a_split_run_on_a_gpu_equals_the_unbroken_one(case, compile):
+    preset, overrides = CASES[case]
+    overrides = f"{overrides} {SMALL} run.steps=300 run.log_every=50 eval.episodes=0 run.compile={compile}".split()
+    dqnctl.train(preset, overrides, "whole")
+    interrupted(preset, overrides, "split", 150)
+    dqnctl.resume("split")
+    assert same_state("whole", "split")
+
+
+@needs_gpu
+def test_a_ring_too_large_for_the_card_stays_in_host_memory(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2**31, 2**31))
+    result = dqnctl.train("rainbow", shrunk("rainbow"))
+    assert json.loads((result.run / "run.json").read_text())["hardware"]["memory_device"] == "cpu"
+
+
+@needs_gpu
+def test_a_run_from_a_gpu_plays_and_trains_on_a_cpu():
+    no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    cli("train", "r2d2", *shrunk("r2d2"), "--device", "cuda", "--out", "run")
+    assert "Return" in cli("eval", "run", env=no_gpu).stdout
+    assert ", cpu," in cli("load", "run", "run.steps=300", env=no_gpu).stderr

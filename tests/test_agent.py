@@ -1,26 +1,30 @@
 """Loading, evaluating, animating and acting from Python."""
 
-import json
-import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image, ImageSequence
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 
 import dqnctl
 from dqnctl import InputError, RunError
 from dqnctl.views.gif import write_gif
 
+LSTM = "network.lstm.units=8 memory.sequence.length=4 memory.sequence.overlap=2 memory.sequence.burn_in=2"
 PONG = "env.streams=2 env.atari.noop_max=30 network.torso=nips run.steps=60 eval.max_steps=150"
 
 
-def test_episode_i_is_the_same_however_many_are_played(train):
-    agent = dqnctl.load(train("CartPole-v1", "eval.epsilon=0.5 eval.max_steps=500 env.frame_stack=2").run)
+def evaluated_alone(agent, count):
+    with mock.patch("dqnctl.training.evaluation.MAX_STREAMS", 1):
+        return dqnctl.evaluate(agent, count).episodes
+
+
+@pytest.mark.parametrize("history", ["env.frame_stack=2", LSTM])
+def test_episode_i_is_the_same_however_many_are_played(train, history):
+    agent = dqnctl.load(train("CartPole-v1", f"eval.epsilon=0.5 eval.max_steps=500 {history}").run)
     few, many = dqnctl.evaluate(agent, 3), dqnctl.evaluate(agent, 40)
+    assert many.episodes == evaluated_alone(agent, 40)
     assert few.episodes == many.episodes[:3] and many.returns == many.lengths
     assert dqnctl.evaluate(agent, 40, seed=1).returns != many.returns
 
@@ -30,7 +34,9 @@ def test_an_endless_episode_is_cut_short(train):
     assert (evaluation.lengths, evaluation.cut_short) == ([20] * 18, 18)
 
 
-@pytest.mark.parametrize(("env", "overrides"), [("CartPole-v1", "env.frame_stack=3"), ("ALE/Pong-v5", PONG)])
+@pytest.mark.parametrize(
+    ("env", "overrides"), [("CartPole-v1", "env.frame_stack=3"), ("CartPole-v1", LSTM), ("ALE/Pong-v5", PONG)]
+)
 def test_acting_by_hand_plays_the_evaluators_episode(train, env, overrides):
     agent = dqnctl.load(train(env, f"{overrides} eval.epsilon=0 learner.optimizer.lr=1e-4").run)
     (episode,) = dqnctl.evaluate(agent, 1).episodes
@@ -38,11 +44,12 @@ def test_acting_by_hand_plays_the_evaluators_episode(train, env, overrides):
     for _ in range(2):
         observation, _ = env.reset(seed=episode.seed)
         agent.reset()
+        reward = 0.0
         for expected in episode.actions:
-            values = agent.q_values(observation)
-            assert np.array_equal(values, agent.q_values(observation))
-            assert agent.act(observation) == values.argmax() == expected
-            observation, *_ = env.step(expected)
+            values = agent.q_values(observation, reward)
+            assert np.array_equal(values, agent.q_values(observation, reward))
+            assert agent.act(observation, reward) == values.argmax() == expected
+            observation, reward, *_ = env.step(expected)
     with pytest.raises(InputError, match="shaped"):
         agent.act(np.stack([observation] * 2))
 
@@ -54,39 +61,6 @@ def test_overrides_may_change_play_but_not_the_agent(train):
         dqnctl.load(run, ["network.hidden=[8]"])
     with pytest.raises(InputError, match="other observations or actions"):
         dqnctl.evaluate(dqnctl.load(run, ["env.id=Acrobot-v1"]))
-
-
-class Bomb:
-    def __reduce__(self):
-        return Path.touch, (Path("exploded"),)
-
-
-def test_a_pickle_or_a_cut_file_is_refused(train):
-    torch.save(Bomb(), "pickle.safetensors")
-    Path("cut.safetensors").write_bytes((train("CartPole-v1").run / "last.safetensors").read_bytes()[:-9])
-    save_file({"x": torch.zeros(1)}, "foreign.safetensors")
-    for name in ("pickle", "cut", "foreign"):
-        with pytest.raises(InputError, match="not a whole dqnctl weights file"):
-            dqnctl.load(f"{name}.safetensors")
-    assert not Path("exploded").exists()
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ('"CartPole-v1"', '"this:s"', "must be a registered Gymnasium id"),
-        ('"format": 1', '"format": 99', "newer dqnctl"),
-        ('"hidden": [16]', '"hidden": [17]', "do not fit"),
-    ],
-)
-def test_an_altered_header_is_refused_and_imports_nothing(train, old, new, message):
-    path = train("CartPole-v1").run / "last.safetensors"
-    with safe_open(path, "pt") as file:
-        header = json.dumps(json.loads(file.metadata()["dqnctl"]))
-    save_file(load_file(path), "altered.safetensors", {"dqnctl": header.replace(old, new)})
-    with pytest.raises(InputError, match=message):
-        dqnctl.load("altered.safetensors")
-    assert "this" not in sys.modules
 
 
 def frames_of(path):

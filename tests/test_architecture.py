@@ -3,14 +3,14 @@ import re
 from helpers import ROOT
 
 LAYERS = [
-    {"errors"},
+    {"errors", "tasks"},
     {"config"},
     {"core"},
-    {"networks", "memory", "policies", "learners", "envs"},
+    {"networks", "memory", "policies", "learners", "envs", "storage"},
     {"actor"},
     {"builder", "agent"},
     {"training"},
-    {"views"},
+    {"views", "export"},
     {"api"},
     {"cli"},
 ]

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, cli
+from helpers import ROOT, cli, shrunk
 from PIL import Image, ImageSequence
 
 import dqnctl
@@ -43,8 +43,7 @@ def test_train_eval_and_animate_find_the_newest_run_without_a_display():
 def test_every_preset_trains_as_it_is_printed(name):
     Path("printed.yaml").write_text(cli("presets", name).stdout)
     assert plan_run("printed.yaml").values() == plan_run(name).values()
-    shrunk = ["run.steps=520", "memory.warmup=500", "memory.capacity=2000", "learner.updates=1", "eval.max_steps=9"]
-    result = dqnctl.train("printed.yaml", [*shrunk, "eval.episodes=1"])
+    result = dqnctl.train("printed.yaml", shrunk(name))
     assert result.updates > 0 and dqnctl.load(result.run).step == result.steps
 
 
@@ -70,16 +69,17 @@ def test_help_and_mistakes_are_answered_without_torch(arguments, status, message
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_the_weights(number):
+def test_a_signal_saves_and_prints_the_command_that_goes_on(number):
     command = ["train", "cartpole", "run.steps=1e9", "run.compile=false", "eval.every=1500", "--out", "run", "--json"]
     with subprocess.Popen(
         [sys.executable, "-m", "dqnctl", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
         next(line for line in process.stderr if "Evaluation" in line)
         process.send_signal(number)
-        result = json.loads(process.communicate(timeout=60)[0])
+        messages, result = process.stderr.read(), json.load(process.stdout)
     assert (process.returncode, result["stopped_by"]) == (128 + number, number.name)
     assert dqnctl.load("run/last.safetensors").step == result["steps"] >= 1500
+    assert "dqnctl load run" in messages and dqnctl.info("run")["step"] == result["steps"]
 
 
 def test_a_terminal_gets_the_live_display():

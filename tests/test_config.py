@@ -110,7 +110,7 @@ def test_a_mistake_in_a_file_is_named(text, message):
         ("learner.gama=0.9", "override 'learner.gama=0.9': learner.gama is not a setting"),
         ("run.steps", "Write KEY=VALUE"),
         ("env.id=Cartpole-v1", "Did you mean CartPole-v1?"),
-        ("env.id=os:getcwd", "must be a registered Gymnasium id"),
+        ("env.id=os:getcwd", "must be a subclass of gymnasium.Env"),
         ("env.id=Pendulum-v1", "Cut them up with env.action_bins"),
         ("env.action_bins=3", "are not continuous"),
         ("env.kwargs.colour=red", "unexpected keyword argument 'colour'"),

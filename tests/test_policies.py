@@ -1,6 +1,8 @@
 import pytest
 import torch
+from helpers import make_loop, table
 
+from dqnctl.config.schema import Apex
 from dqnctl.policies.rules import EpsilonGreedy, Softmax, greedy
 
 DRAWS = 100_000
@@ -27,3 +29,21 @@ def test_softmax_follows_its_law_without_overflow(offset):
 @pytest.mark.parametrize("policy", [greedy, EpsilonGreedy(torch.tensor(1.0)), Softmax(torch.tensor(1.0))])
 def test_every_policy_obeys_the_mask(policy):
     assert frequencies(policy, [9.0, -9.0, 9.0], [0, 1, 0]) == [0, 1, 0]
+
+
+def test_the_apex_ladder():
+    assert Apex().ladder(1) == [0.4]
+    assert Apex().ladder(8) == pytest.approx([0.4**power for power in range(1, 9)])
+    policy = make_loop("cartpole", "env.streams=3 policy=apex policy.alpha=2").parts.actor._policy
+    uniforms = torch.rand(DRAWS, 3, 3, generator=torch.Generator().manual_seed(0))
+    actions = torch.vmap(lambda draw: policy(torch.tensor([[1.0, 0.0]] * 3), None, draw))(uniforms)
+    assert actions.float().mean(0).tolist() == pytest.approx([0.2, 0.08, 0.032], abs=0.005)
+
+
+def test_apex_logs_tell_the_near_greedy_streams_from_the_exploring_ones(train):
+    ladder = "policy=apex policy.base=0.9 policy.alpha=99 env.streams=2"
+    result = train("OneState-v0", f"{ladder} env.max_episode_steps=20 run.steps=800 run.log_every=200")
+    rungs = {row["stream"]: row["epsilon"] for row in table(result, "episodes")}
+    assert rungs == pytest.approx({0: 0.9, 1: 0.9**100}, rel=1e-5)
+    final = table(result, "metrics")[-1]
+    assert final["greedy_return"] == 20 and 7 < final["exploring_return"] < 15

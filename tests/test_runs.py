@@ -16,6 +16,7 @@ def test_the_run_folder(train):
     names = {
         "config.yaml",
         "run.json",
+        "state",
         "episodes.csv",
         "evals.csv",
         "metrics.csv",

@@ -25,7 +25,7 @@ def track(sampler, changes):
 
 def write(sampler, positions, errors):
     sampler.priorities.write(sampler.priorities.ticket(tensor(positions)), tensor(errors, dtype=torch.float64))
-    sampler.after_steps(0, 1)
+    sampler.upkeep()
 
 
 def filled(kind, errors, size=8, **options):
@@ -85,6 +85,7 @@ def test_importance_weights_scale_the_loss_but_not_the_priorities():
     parts = run_loop(make_loop("cartpole", f"{toy} {replay}"), 2).parts
     for weights in parts.network.parameters():
         weights.detach().zero_()
+    parts.memory.settle()
     write(parts.memory.sampler, [0, 1], [1, 3])
     batch, ticket = parts.memory.sample(torch.zeros(2, dtype=torch.float64))
     assert batch.weight.flatten().tolist() == pytest.approx([1, 1 / 3])
@@ -120,7 +121,7 @@ def test_each_sampler_matches_a_slow_twin(kind, seed):
         errors = {p: largest if p in changes else errors[p] for p in errors | changes if changes.get(p, True)}
         if not errors:
             continue
-        sampler.after_steps(0, 1)
+        sampler.upkeep()
         uniforms = [generator.random() for _ in range(9)]
         positions, weights = (column.tolist() for column in sampler.draw(tensor(uniforms, dtype=torch.float64)))
         expected_errors, expected_weights = slow_twin(kind, errors, uniforms, 0.6, 0.4)

@@ -13,6 +13,8 @@ from dqnctl.training.acceleration import traced
 
 CATEGORICAL = "network.head.type=categorical network.head.v_min=0 network.head.v_max=12 network.head.atoms=13"
 QUANTILE = "network.head.type=quantile network.head.quantiles=5"
+SEQUENCES = "memory.sequence.length=3 memory.sequence.overlap=1"
+LSTM = "network.lstm.units=8 memory.sequence.burn_in=2"
 SWITCHES = [
     ["", "learner.double=true", "learner.munchausen=true"],
     ["", "learner.n_step=3"],
@@ -21,6 +23,7 @@ SWITCHES = [
     ["", "network.noisy=true"],
     ["", CATEGORICAL, QUANTILE],
     ["", "network.layer_norm=true"],
+    ["", SEQUENCES, f"{SEQUENCES} {LSTM}", f"{SEQUENCES} {LSTM} network.lstm.state=zero"],
     [
         "",
         "memory.type=proportional",
@@ -80,6 +83,7 @@ def covering_every_pair(factors):
 def test_switches_combine_train_and_trace(switches, monkeypatch):
     small = "network.hidden=[8,8] memory.capacity=60 memory.warmup=20 learner.batch_size=4 learner.updates=1"
     overrides = f"{small} env.streams=2 learner.train_every=4 learner.target.every=20 run.steps=100 {switches}"
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", LSTM not in switches)  # its fused LSTM cannot be traced
     eager = make_loop("dqn-cartpole", overrides)
     before = [weights.clone() for weights in eager.parts.network.parameters()]
     monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))

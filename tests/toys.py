@@ -1,5 +1,7 @@
 """Small envs whose true values are known."""
 
+import os
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -55,6 +57,8 @@ class Faulty(OneState):
         observation, reward, *rest = super().step(action)
         if self.age < self.at:
             return observation, reward, *rest
+        if self.fault == "death":
+            os._exit(1)
         if self.fault == "exception":
             raise ZeroDivisionError("in the env")
         return (observation, np.nan, *rest) if self.fault == "reward" else (observation * np.nan, reward, *rest)
@@ -124,5 +128,31 @@ class Cue(gymnasium.Env):
         }[self.form]
 
 
-for toy in (OneState, Masked, Faulty, GlobalDice, Corridor, Cue):
+class Recollection(gymnasium.Env):
+    """A coin shows in the first observation only. The action `delay` steps later pays 1 if it names the coin."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (2,)), spaces.Discrete(2)
+
+    def __init__(self, delay=20):
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.coin, self.age = int(self.np_random.integers(2)), 0
+        return np.float32([2 * self.coin - 1, 0]), {}
+
+    def step(self, action):
+        self.age += 1
+        over = self.age > self.delay
+        return np.float32([0, self.age == self.delay]), float(over and action == self.coin), over, False, {}
+
+
+class Restless(OneState):
+    """Its observations come from the system's entropy, so no episode can be played again."""
+
+    def observe(self):
+        return np.random.default_rng().random(1, np.float32)
+
+
+for toy in (Recollection, Restless, OneState, Masked, Faulty, GlobalDice, Corridor, Cue):
     gymnasium.register(f"{toy.__name__}-v0", toy)

@@ -2,20 +2,21 @@
 
 import io
 import json
-import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.filesize import decimal
 from typer import Argument, Option
 
 import dqnctl
-from dqnctl.cli.display import Display, clock, say
-from dqnctl.training import files
+from dqnctl.cli.display import Display, describe, say, say_result
+from dqnctl.storage import folder as folders
+from dqnctl.storage.files import unused_path
 
 if TYPE_CHECKING:
     from dqnctl.agent import Agent
@@ -29,6 +30,8 @@ Checkpoint = Annotated[
 Overrides = Annotated[list[str] | None, Argument(metavar="KEY=VALUE", help="Settings, as in eval.epsilon=0.05.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
 EpisodeSeed = Annotated[int, Option(min=0, help="Episode i is seeded from this and i.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
+TrustCode = Annotated[bool, Option("--trust-code", help="Import the Python code that the checkpoint names.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -55,30 +58,27 @@ def train(
     env: Annotated[str | None, Option(help="Short for env.id=...")] = None,
     seed: Annotated[int | None, Option(help="Short for run.seed=...")] = None,
     device: Device = None,
+    resume: Annotated[bool, Option("--resume", help="If --out holds this run already, continue it.")] = False,
     as_json: Json = False,
 ) -> None:
     """Train an agent from a preset."""
     settings = _options({"env.id": env}) + (overrides or []) + _options({"run.seed": seed, "run.device": device})
-    status = 0
-    with _library():
-        try:
-            with Display() as display:
-                result = dqnctl.train(preset, settings, out, display)
-        except dqnctl.Interrupted as interruption:
-            result = interruption.result
-            status = 128 + signal.Signals[result.stopped_by]
-    ending = {"steps": "Finished", "time": "Reached the time limit", "return": "Reached the return"}
-    say(
-        f"{ending.get(result.stopped_by, f'Stopped by {result.stopped_by} and saved')} after {result.steps:,} steps "
-        f"and {result.updates:,} updates in {clock(result.seconds)} ({result.steps_per_second:,.0f} steps/s).",
-        "bold",
-    )
-    if result.best:
-        say(f"The best evaluation was {result.best.mean:,.2f}, at step {result.best.step:,}.")
-    say(f"Next: dqnctl eval {shlex.quote(str(result.run))}")
-    if as_json:
-        print(json.dumps(result.summary()))
-    raise typer.Exit(status)
+    _follow(lambda display: dqnctl.train(preset, settings, out, display, resume), as_json)
+
+
+@app.command()
+@app.command("resume", hidden=True)
+def load(
+    checkpoint: Annotated[str, Argument(metavar="CHECKPOINT", help="A run folder, a whole state, or weights.")],
+    overrides: Overrides = None,
+    out: Annotated[Path | None, Option(help="Go on in this new folder. Default: the run's own, if it has one.")] = None,
+    device: Device = None,
+    trust_code: TrustCode = False,
+    as_json: Json = False,
+) -> None:
+    """Go on training: exactly from a whole state, or as a new run from weights alone."""
+    settings = (overrides or []) + _options({"run.device": device})
+    _follow(lambda display: dqnctl.resume(checkpoint, settings, out, display, trust_code), as_json)
 
 
 @app.command("eval")
@@ -89,11 +89,12 @@ def evaluate(
     episodes: Annotated[int | None, Option(min=1, help="Default: the run's eval.episodes.")] = None,
     seed: EpisodeSeed = 0,
     device: Device = None,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Play whole episodes and report their returns."""
     with _library():
-        agent, _ = _load(checkpoint, overrides, device)
+        agent, _ = _load(checkpoint, overrides, device, trust_code)
         evaluation = dqnctl.evaluate(agent, episodes, seed)
     extremes = f"(lowest {min(evaluation.returns):,g}, highest {max(evaluation.returns):,g})"
     print(json.dumps(evaluation.summary()) if as_json else f"Return {evaluation} {extremes}")
@@ -107,18 +108,45 @@ def animate(
     episodes: Annotated[int, Option(min=1, help="How many to record.")] = 1,
     seed: EpisodeSeed = 0,
     device: Device = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
+    overwrite: Overwrite = False,
+    trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Record play as a GIF."""
     with _library():
-        agent, weights = _load(checkpoint, overrides, device)
+        agent, weights = _load(checkpoint, overrides, device, trust_code)
         default = weights.with_name("play.gif")
-        out = out or (default if overwrite else files.unused_path(default))
+        out = out or (default if overwrite else unused_path(default))
         evaluation = dqnctl.animate(agent, out, episodes, seed, overwrite)
     say(f"Wrote {out}: return {evaluation}")
     if as_json:
         print(json.dumps({"out": str(out), **evaluation.summary()}))
+
+
+@app.command()
+def save(
+    out: Annotated[Path, Option(help="A .safetensors or .onnx file.")],
+    checkpoint: Checkpoint = None,
+    with_memory: Annotated[bool, Option("--with-memory", help="The whole state, which `load` continues.")] = False,
+    overwrite: Overwrite = False,
+    trust_code: TrustCode = False,
+    as_json: Json = False,
+) -> None:
+    """Write one portable file: weights, the whole state, or an ONNX graph."""
+    with _library():
+        source = dqnctl.save(checkpoint, out, with_memory, overwrite, trust_code)
+        step, size = dqnctl.info(source)["step"], out.stat().st_size
+    say(f"Wrote {out} ({decimal(size)}) from {source}, step {step:,}")
+    if as_json:
+        print(json.dumps({"out": str(out), "source": str(source), "step": step, "bytes": size}))
+
+
+@app.command()
+def info(checkpoint: Checkpoint = None, as_json: Json = False) -> None:
+    """Say what a checkpoint holds."""
+    with _library():
+        contents = dqnctl.info(checkpoint)
+    print(json.dumps(contents) if as_json else describe(contents))
 
 
 @app.command()
@@ -148,12 +176,29 @@ def _options(settings: dict[str, Any]) -> list[str]:
     return [f"{key}={value}" for key, value in settings.items() if value is not None]
 
 
-def _load(checkpoint: str | None, overrides: list[str] | None, device: str | None) -> tuple["Agent", Path]:
+def _follow(training: Callable[[Display], dqnctl.Result], as_json: bool) -> None:
+    status = 0
+    with _library():
+        try:
+            with Display() as display:
+                result = training(display)
+        except dqnctl.Interrupted as interruption:
+            result = interruption.result
+            status = 128 + signal.Signals[result.stopped_by]
+    say_result(result)
+    if as_json:
+        print(json.dumps(result.summary()))
+    raise typer.Exit(status)
+
+
+def _load(
+    checkpoint: str | None, overrides: list[str] | None, device: str | None, trust_code: bool
+) -> tuple["Agent", Path]:
     overrides = overrides or []
     if checkpoint and "=" in checkpoint and not Path(checkpoint).exists() and "/" not in checkpoint.partition("=")[0]:
         overrides, checkpoint = [checkpoint, *overrides], None  # it was left out
-    weights = files.find_weights(checkpoint)
-    agent = dqnctl.load(weights, overrides + _options({"run.device": device}))
+    weights = folders.find_weights(checkpoint)
+    agent = dqnctl.load(weights, overrides + _options({"run.device": device}), trust_code)
     say(f"Using {weights}, from step {agent.step:,}, on {agent.config.env.id}")
     return agent, weights
 

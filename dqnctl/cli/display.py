@@ -1,14 +1,17 @@
 """Progress on standard error: a live display on a terminal, plain lines otherwise."""
 
 import re
-from typing import Self
+import shlex
+from typing import Any, Self
 
 from rich.console import Console, Group, RenderableType
+from rich.filesize import decimal
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from dqnctl.training.progress import Progress, Watcher
+from dqnctl.storage.folder import CHECKPOINT, load_command
+from dqnctl.training.progress import Progress, Result, Watcher
 
 SECONDS_BETWEEN_LINES = 5
 
@@ -17,9 +20,48 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def say(message: str, style: str | None = None) -> None:
-    """Prints a message. Control characters, which a file or its name could bring along, are spelled out."""
-    harmless = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], message)
-    console.print(harmless, style=style, soft_wrap=True)
+    console.print(_harmless(message), style=style, soft_wrap=True)
+
+
+def say_result(result: Result) -> None:
+    ending = {"steps": "Finished", "time": "Reached the time limit", "return": "Reached the return"}
+    say(
+        f"{ending.get(result.stopped_by, f'Stopped by {result.stopped_by} and saved')} after {result.steps:,} steps "
+        f"and {result.updates:,} updates in {clock(result.seconds)} ({result.steps_per_second:,.0f} steps/s).",
+        "bold",
+    )
+    if result.best:
+        say(f"The best evaluation was {result.best.mean:,.2f}, at step {result.best.step:,}.")
+    if result.stopped_by not in ("steps", "return") and (result.run / CHECKPOINT).exists():
+        say(f"To go on: {load_command(result.run)}")
+    else:
+        say(f"Next: dqnctl eval {shlex.quote(str(result.run))}")
+
+
+def describe(contents: dict[str, Any]) -> str:
+    """What `info` found, in lines."""
+    whole, best = contents["holds"] == "state", contents["best"]
+    shapes = [
+        " ".join([*map(str, part["path"]), part["dtype"], str(list(part["shape"]))])
+        for part in contents["observations"]
+    ]
+    lines = {
+        "File": f"{contents['path']} ({decimal(contents['bytes'])}, format {contents['format']})",
+        "Holds": "the whole state, which `load` continues exactly" if whole else "weights only",
+        "Env": f"{contents['env']}: {', '.join(shapes)}; {contents['actions']} actions",
+        "Code": ", ".join(contents["code"]),
+        "Network": f"{contents['weights']:,} weights",
+        "Step": f"{contents['step']:,} of {contents['budget']:,}",
+        "Training": whole and f"{contents['updates']:,} updates, {contents['episodes']:,} episodes",
+        "Memory": whole and f"{contents['memory_rows']:,} observations",
+        "Best": best and f"{best['mean']:,.2f}, at step {best['step']:,}",
+    }
+    return _harmless("\n".join(f"{name:10}{text}" for name, text in lines.items() if text))
+
+
+def _harmless(text: str) -> str:
+    """Spells out control characters, which a file or its name could bring along."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
 
 
 class Display(Watcher):
@@ -38,6 +80,7 @@ class Display(Watcher):
         say(message)
 
     def started(self, progress: Progress) -> None:
+        self._printed_at = progress.seconds
         if console.is_interactive:
             self._live = Live(console=console, get_renderable=lambda: _panel(progress), redirect_stdout=False)
             self._live.start()

@@ -38,6 +38,7 @@ _Float = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_swi
 Count = Annotated[_Int, Field(ge=1), Called("a whole number from 1")]
 Natural = Annotated[_Int, Field(ge=0), Called("a whole number from 0")]
 Few = Annotated[_Int, Field(ge=1, le=4096), Called("a whole number from 1 to 4096")]
+NoneOrFew = Annotated[_Int, Field(ge=0, le=4096), Called("a whole number from 0 to 4096")]
 BatchSize = Annotated[_Int, Field(ge=1, le=65_536), Called("a whole number from 1 to 65536")]
 Several = Annotated[_Int, Field(ge=2, le=1024), Called("a whole number from 2 to 1024")]
 Number = Annotated[_Float, Called("a number")]
@@ -59,8 +60,10 @@ Convolutions = Annotated[
     list[tuple[Few, Few, Few]], Field(min_length=1, max_length=100), Called("[[filters, kernel, stride], ...]")
 ]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$"), Called("auto, cpu, cuda or cuda:N")]
-# Gymnasium imports whatever stands before a colon, and neither a preset nor a checkpoint may run code.
-EnvId = Annotated[str, Field(pattern=r"^[\w./-]+$"), Called("a registered Gymnasium id such as CartPole-v1")]
+_PLACE = r"([^\x00-\x1f\x85\u2028\u2029]+\.py|\w+(\.\w+)*):"  # of the user's code: a file or a module
+EnvId = Annotated[
+    str, Field(pattern=rf"^({_PLACE})?[\w./-]+$"), Called("an id such as CartPole-v1", "my_env.py:Name", "module:Name")
+]
 
 
 class Ramp(Section, Generic[T]):

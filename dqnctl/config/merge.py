@@ -1,5 +1,6 @@
 """Lays layers over one another, checking each value as it arrives so that errors can point at it."""
 
+import os
 import reprlib
 from dataclasses import dataclass
 from functools import reduce
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from dqnctl.config.fields import is_plain_section, kinds_in, types_of, walk
-from dqnctl.config.kinds import Arguments, Off, Ramp, Section, alternatives, describe, names, sections
+from dqnctl.config.kinds import Arguments, EnvId, Off, Ramp, Section, alternatives, describe, names, sections
 from dqnctl.config.layer import Key, Layer
 from dqnctl.config.schema import Config
 from dqnctl.errors import InputError, did_you_mean
@@ -27,9 +28,10 @@ class Settings:
 
     def __init__(self, layers: list[Layer]) -> None:
         self.origins: dict[str, Origin] = {}
+        self.named_code: set[str] = set()  # by the user, as opposed to by a checkpoint
         values: dict[str, Any] = {}
         for rank, layer in enumerate(layers):
-            values = _Merger(layer, rank, self.origins).section(Config, values, layer.values, ())
+            values = _Merger(layer, rank, self.origins, self.named_code).section(Config, values, layer.values, ())
         if "id" not in values.get("env", {}):
             raise InputError("No env is named. Add `env: {id: CartPole-v1}` to the preset, or pass --env.")
         self._require_whole_ramps(Config, values, ())
@@ -58,6 +60,7 @@ class _Merger:
     layer: Layer
     rank: int
     origins: dict[str, Origin]
+    named_code: set[str]
 
     def section(self, kind: Any, inherited: dict[str, Any], given: dict[Any, Any], key: Key) -> dict[str, Any]:
         section, types = sections(kind)[0], types_of(kind)
@@ -91,10 +94,21 @@ class _Merger:
                 return value
         else:
             value = self._checked(kind, value, key)
+            if kind == EnvId:
+                value = self._code(value)
             if kind == Arguments and value:  # an empty mapping clears what was inherited
                 value = inherited | value
         self._note(key, value != inherited)
         return value
+
+    def _code(self, reference: str) -> str:
+        """Makes a file's path absolute, so that it is found again from any folder."""
+        place, _, name = reference.rpartition(":")
+        if place.endswith(".py"):
+            reference = f"{os.path.abspath(self.layer.folder / os.path.expanduser(place))}:{name}"  # noqa: PTH100, PTH111
+        if place and self.layer.own:
+            self.named_code.add(reference)
+        return reference
 
     def _checked(self, kind: Any, value: Any, key: Key) -> Any:
         if isinstance(value, str) and value.lower() in names(kind):

@@ -29,6 +29,7 @@ def idle_keys(config: Config, traits: EnvTraits) -> Iterator[Idle]:
     env, network, memory = config.env.id, config.network, config.memory
     if traits.atari:
         yield Idle("env.kwargs", "env.id", "Atari games take env.atari instead")
+        yield Idle("env.workers", "env.id", "Atari games run in threads of their own")
     else:
         yield Idle("env.atari", "env.id", f"{env} is not an Atari game")
     if not traits.image:
@@ -45,6 +46,12 @@ def idle_keys(config: Config, traits: EnvTraits) -> Iterator[Idle]:
         yield Idle("memory.beta", "memory.importance_sampling", "importance sampling is off")
     if isinstance(memory, schema.Rank) and memory.law == "linear":
         yield Idle("memory.alpha", "memory.law", "the linear law has no exponent")
+    if memory.sequence and not network.lstm:
+        yield Idle("memory.sequence.burn_in", "network.lstm", "there is no LSTM")
+    if memory.sequence and memory.type == "uniform":
+        yield Idle("memory.sequence.eta", "memory.type", "uniform replay has no priorities")
+    if config.policy.type == "apex" and config.env.streams == 1:
+        yield Idle("policy.alpha", "env.streams", "the ladder of one stream has one rung")
     if network.head.type != "scalar":
         yield Idle("learner.loss", "network.head.type", f"a {network.head.type} head has a loss of its own")
     if config.learner.target.type == "none":
@@ -70,7 +77,7 @@ def refuse_idle_choices(settings: Settings, idle: Iterable[Idle]) -> None:
 
 def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
     config = settings.config
-    env, memory, learner, steps = config.env, config.memory, config.learner, config.run.steps
+    env, memory, learner = config.env, config.memory, config.learner
     if config.network.torso not in ("auto", "mlp") and not uses_images:
         raise settings.error(
             f"network.torso has convolutions, and {env.id} gives them no pictures. Set network.torso=auto.",
@@ -93,22 +100,48 @@ def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
             f"network.head.v_min must be below v_max, and they are {bounds[0]:g} and {bounds[1]:g}.",
             *("network.head.v_min", "network.head.v_max"),
         )
-    if steps < learner.n_step * env.streams:
+    if env.workers > env.streams:
         raise settings.error(
-            f"run.steps must be at least {learner.n_step * env.streams:,}, for learner.n_step steps in each of "
-            "env.streams. Nothing can be learned before that.",
-            *("run.steps", "learner.n_step", "env.streams"),
+            f"{env.workers} env.workers need at least as many env.streams, not {env.streams}.",
+            *("env.workers", "env.streams"),
         )
-    if steps // learner.train_every <= max(memory.warmup, learner.n_step * env.streams - 1) // learner.train_every:
+    if config.network.lstm and not memory.sequence:
+        raise settings.error(
+            "network.lstm learns from sequences. Set memory.sequence=true, or extend r2d2-small.",
+            *("network.lstm", "memory.sequence"),
+        )
+    if memory.sequence and memory.sequence.overlap >= memory.sequence.length:
+        raise settings.error(
+            f"memory.sequence.overlap must be below its length, and they are {memory.sequence.overlap} and "
+            f"{memory.sequence.length}.",
+            *("memory.sequence.overlap", "memory.sequence.length"),
+        )
+    _refuse_too_little(settings)
+
+
+def _refuse_too_little(settings: Settings) -> None:
+    config = settings.config
+    env, memory, learner, steps = config.env, config.memory, config.learner, config.run.steps
+    ahead, behind, drawn = learner.n_step, env.frame_stack, "an n-step return"
+    if sequence := memory.sequence:
+        ahead, drawn = ahead + sequence.length - 1, "a sequence"
+        behind += sequence.length - sequence.overlap + (sequence.burn_in if config.network.lstm else 0)
+    if steps < ahead * env.streams:
+        raise settings.error(
+            f"run.steps must be at least {ahead * env.streams:,}, for {drawn} in each of env.streams. Nothing can be "
+            "learned before that.",
+            *("run.steps", "learner.n_step", "env.streams", "memory.sequence.length"),
+        )
+    if steps // learner.train_every <= max(memory.warmup, ahead * env.streams - 1) // learner.train_every:
         raise settings.error(
             f"the run would end before its first update: run.steps is {steps:,}, memory.warmup {memory.warmup:,} "
             f"and learner.train_every {learner.train_every:,}. Raise the first, or lower the others.",
             *("run.steps", "memory.warmup", "learner.train_every"),
         )
-    if memory.capacity < (least := env.streams * (env.frame_stack + learner.n_step + 1)):
+    if memory.capacity < (least := env.streams * (behind + ahead + 1)):
         raise settings.error(
-            f"memory.capacity must be at least {least:,}, to hold a frame stack and an n-step return for each stream.",
-            *("memory.capacity", "env.streams", "env.frame_stack", "learner.n_step"),
+            f"memory.capacity must be at least {least:,}, to hold a frame stack and {drawn} for each stream.",
+            *("memory.capacity", "env.streams", "env.frame_stack", "learner.n_step", "memory.sequence.length"),
         )
 
 
@@ -121,7 +154,7 @@ def support(config: Config) -> tuple[float, float]:
 
 
 def _explores(config: Config) -> bool:
-    if config.network.noisy or config.policy.type == "softmax":
+    if config.network.noisy or config.policy.type in ("softmax", "apex"):
         return True
     epsilon = getattr(config.policy, "epsilon", 0)
     return bool(epsilon.start or epsilon.end if isinstance(epsilon, Ramp) else epsilon)

@@ -13,6 +13,7 @@ from dqnctl.config.kinds import (
     EnvId,
     Few,
     Natural,
+    NoneOrFew,
     NonNegative,
     NonPositive,
     Number,
@@ -48,15 +49,23 @@ class Atari(Section):
     """Learning treats a lost life as an ending. The game goes on, and returns cover all of it."""
     full_action_space: Switch = False
     """Offer all 18 actions instead of those that the game uses."""
+    reseed_every: Count = 20_000
+    """A stream is seeded anew at its first ending after this many of its own steps. That stalls the run for a tenth
+    of a second, and `load` has to replay all steps since."""
 
 
 class Env(Section):
     id: EnvId
-    """The environment."""
+    """A registered id; or a file (relative to the preset) or module, with an env class in it or an id that it
+    registers."""
     kwargs: Arguments = {}
     """Passed to `gymnasium.make`. Atari games take `env.atari` instead."""
     streams: Few = 1
     """Copies of the env that step together."""
+    workers: NoneOrFew = 0
+    """Processes that share the streams of a slow env; 0 steps them in this one."""
+    restore: Literal["replay", "reset"] = "replay"
+    """Whether `load` replays the episodes in progress, or begins new ones."""
     max_episode_steps: Count | None = None
     """Truncate episodes after this many steps; null keeps the env's own limit."""
     action_repeat: Few = 1
@@ -102,6 +111,15 @@ class Quantile(Section):
     """How many are learned."""
 
 
+class Lstm(Section):
+    units: Few = 512
+    """The size of its state."""
+    state: Literal["stored", "zero"] = "stored"
+    """What a replayed sequence starts from: the state that the actor had there (R2D2), or zeros (DRQN)."""
+    action_reward: Switch = True
+    """Also feed it the previous action and reward."""
+
+
 class Network(Section):
     torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala"] | Convolutions = "auto"
     """What pictures pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
@@ -116,6 +134,19 @@ class Network(Section):
     """Explore through learned noise in the dense layers. Evaluation switches it off."""
     head: Scalar | Categorical | Quantile = Scalar()
     """Learn each action's mean return, or its distribution."""
+    lstm: Lstm | Off | None = None
+    """A memory of the episode, before the last hidden layer. It needs `memory.sequence`."""
+
+
+class Sequence(Section):
+    length: Few = 80
+    """Steps that are learned from in each sequence."""
+    burn_in: NoneOrFew = 40
+    """Steps before those, which only bring the LSTM's state up to date."""
+    overlap: NoneOrFew = 40
+    """Learned steps that one sequence shares with the next."""
+    eta: Probability = 0.9
+    """A sequence's priority is this share of its largest error, and the rest of its mean error."""
 
 
 class Memory(Section):
@@ -124,6 +155,8 @@ class Memory(Section):
     """Observations kept, over all streams."""
     warmup: Natural = 1000
     """Steps of uniformly random play before learning begins."""
+    sequence: Sequence | Off | None = None
+    """Replay stretches of episodes instead of single transitions."""
 
 
 class Uniform(Memory):
@@ -164,6 +197,17 @@ class EpsilonGreedy(Section):
     type: Literal["epsilon_greedy"] = "epsilon_greedy"
     epsilon: Probability | Ramp[Probability] = Ramp[Probability](start=1.0, end=0.05, steps="20%")
     """Chance of a uniformly random action."""
+
+
+class Apex(Section):
+    type: Literal["apex"] = "apex"
+    base: Rate = 0.4
+    """Stream i of N keeps an epsilon of base ^ (1 + alpha i / (N - 1))."""
+    alpha: NonNegative = 7.0
+    """How steeply that ladder falls."""
+
+    def ladder(self, streams: int) -> list[float]:
+        return [self.base ** (1 + self.alpha * stream / max(1, streams - 1)) for stream in range(streams)]
 
 
 class Softmax(Section):
@@ -245,7 +289,7 @@ class Learner(Section):
     loss: Literal["huber", "mse"] = "huber"
     """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
     batch_size: BatchSize = 128
-    """Transitions per update."""
+    """Transitions, or sequences, per update."""
     train_every: Count = 8
     """Steps between rounds of updates."""
     updates: Count = 1
@@ -269,6 +313,9 @@ class Run(Section):
     """Stop once an evaluation's mean reaches this."""
     log_every: Count = 1000
     """Steps between rows of `metrics.csv`."""
+    checkpoint_every: Literal["auto"] | Count | None = "auto"
+    """Steps between checkpoints. `auto` is two minutes, or as much more as keeps their cost near 2% of the time. With
+    null the run keeps weights only, and cannot be continued."""
     device: Device = "auto"
     """`auto` takes a CUDA GPU where there is one."""
     threads: Literal["auto"] | Few = "auto"
@@ -299,7 +346,7 @@ class Config(Section):
     """From observations to action values."""
     memory: Uniform | Proportional | Rank | GreedyReplay = Uniform()
     """What is kept of experience, and how it is drawn."""
-    policy: EpsilonGreedy | Greedy | Softmax = EpsilonGreedy()
+    policy: EpsilonGreedy | Greedy | Apex | Softmax = EpsilonGreedy()
     """How training explores."""
     learner: Learner = Learner()
     """From a batch to new weights."""
@@ -307,3 +354,13 @@ class Config(Section):
     """Budget, seed and hardware."""
     eval: Eval = Eval()
     """Evaluation, during training and by `dqnctl eval`."""
+
+    @property
+    def update_compiles(self) -> bool:
+        """The compiler cannot keep the fused LSTM, and takes longer over an unrolled one than that saves."""
+        return not self.network.lstm
+
+    @property
+    def code(self) -> list[str]:
+        """Each name of the user's own code."""
+        return [name for name in [self.env.id] if ":" in name]

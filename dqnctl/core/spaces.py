@@ -1,6 +1,6 @@
 """What an agent sees and does, as plain data that a checkpoint can hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import getitem
 from typing import Any, Literal
@@ -21,6 +21,7 @@ class Input:
     shape: tuple[int, ...]  # of an image: height, width, channels
     dtype: str
     ranges: tuple[tuple[int, int], ...] = ()  # of categories: each element's first value and count
+    given_dtype: str = field(default="", compare=False)  # the env's own, where the ring keeps another
 
     def pick(self, observation: Any) -> Any:
         return reduce(getitem, self.path, observation)

@@ -1,16 +1,18 @@
 """The tensors that pass between the parts.
 
 Shapes use these letters throughout: B batch, L sequence length (1 for plain transitions), S streams,
-K stacked frames, A actions, Z outputs per action.
+K stacked frames, A actions, Z outputs per action, U units of the LSTM.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows
+
+T = TypeVar("T")
 
 Observation = list[Tensor]
 """One tensor [..., K, *shape] for each `Input`, oldest frame first."""
@@ -19,8 +21,27 @@ State = dict[str, Tensor]
 """The live tensors that make up a part's state. Reading them exports it; copying into them restores it."""
 
 
+class Recall(NamedTuple):
+    """What an LSTM takes beside the observations."""
+
+    state: Tensor  # [B, 2, U]: hidden and cell, from before the first observation
+    action: Tensor  # [B, L]: the one that led to each observation, or -1 at an episode's start
+    reward: Tensor  # [B, L]: for that action
+
+
+class BurnIn(NamedTuple):
+    """The steps before a sequence, which bring a stale state up to date."""
+
+    observation: Observation
+    recall: Recall
+    applies: Tensor  # [B, 1]; false where the episode has too few of them
+
+
 class Batch(NamedTuple):
-    """Transitions, each field [B, L, ...]. The target is `reward + discount * value(next_observation)`."""
+    """Transitions, each field [B, L, ...]. The target is `reward + discount * value(next_observation)`.
+
+    In sequences, `observation` and `recall` run on for n more steps, and `next_index` points into them instead.
+    """
 
     observation: Observation
     mask: Tensor | None  # None when the env has none
@@ -29,11 +50,14 @@ class Batch(NamedTuple):
     discount: Tensor
     next_observation: Observation
     next_mask: Tensor | None
-    weight: Tensor  # of each transition in the loss
+    weight: Tensor  # of each transition in the loss; 0 for padding
+    next_index: Tensor | None = None
+    recall: Recall | None = None
+    burn_in: BurnIn | None = None
 
 
-def nested(**parts: State) -> State:
-    return {f"{part}.{name}": tensor for part, state in parts.items() for name, tensor in state.items()}
+def nested(**parts: dict[str, T]) -> dict[str, T]:
+    return {f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()}
 
 
 def best_legal(values: Tensor, mask: Tensor | None) -> Tensor:

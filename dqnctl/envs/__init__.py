@@ -1,5 +1,6 @@
 """Gymnasium and Atari envs behind one interface. Nothing here imports torch."""
 
+import dqnctl.tasks  # noqa: F401  (registers our own envs)
 from dqnctl.config import schema
 from dqnctl.config.atari import registration
 from dqnctl.envs.atari import AtariSource

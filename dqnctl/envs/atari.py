@@ -12,11 +12,12 @@ from dqnctl.config import schema
 from dqnctl.config.rules import EnvTraits
 from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
-from dqnctl.envs.streams import Frame, Source, Streams
+from dqnctl.envs.streams import Frame, Origin, Source, Streams
 
 FRAMES_PER_SECOND = 60
 SCREEN = schema.Image(size=(210, 160), gray=False)
 INT32_MAX = 2**31 - 1
+UNSEEDED = -1
 
 
 class AtariSource(Source):
@@ -46,12 +47,13 @@ class AtariSource(Source):
         return FRAMES_PER_SECOND / self._config.action_repeat
 
     def _variant(self, **changes: Any) -> "AtariStreams":
-        atari = self._config.atari.model_copy(update={"life_loss_terminal": False})
+        atari = self._config.atari.model_copy(update={"life_loss_terminal": False, "reseed_every": INT32_MAX})
         return AtariStreams(self._config.model_copy(update={"atari": atari, **changes}), self._registration, 1)
 
 
 class AtariStreams(Streams):
     def __init__(self, config: schema.Env, registration: dict[str, Any], count: int) -> None:
+        reseed_every = config.atari.reseed_every
         image = config.image or SCREEN
         height, width = image.size or (210, 160)
         steps = config.max_episode_steps
@@ -79,17 +81,8 @@ class AtariStreams(Streams):
         self._lives = [0] * count
         screen = Input((), "image" if config.image else "values", self._shape, "uint8")
         actions = tuple(range(len(self._native.ale.get_action_set())))
-        super().__init__(Spaces((screen,), actions, masked=False), count, config.reward_clip)
-
-    def reset(self, seeds: Mapping[int, int | None]) -> None:
-        streams = sorted(seeds)
-        frames, info = self._native.reset(
-            seed=np.array([-1 if seeds[stream] is None else seeds[stream] for stream in streams]),
-            options={"reset_mask": np.isin(np.arange(len(self.rows)), streams)},
-        )
-        self._lives = info["lives"].tolist()
-        for stream in streams:
-            self._begin(stream, frames[stream].reshape(self._shape))
+        # The native env tells nothing of its generator, so only a seeded reset gives a stream a new origin.
+        super().__init__(Spaces((screen,), actions, masked=False), count, config.reward_clip, reseed_every)
 
     def frame(self, stream: int) -> Frame:
         return self.rows[self.spaces.input_fields[0]][stream].copy()
@@ -97,18 +90,32 @@ class AtariStreams(Streams):
     def close(self) -> None:
         vars(self._native).pop("ale", None)  # its `close` leaves the emulators and their threads alive
 
-    def _step(self, actions: Sequence[int], active: Sequence[int]) -> None:
+    def _reset(self, origins: Mapping[int, Origin]) -> None:
+        streams = sorted(origins)
+        frames, info = self._native.reset(
+            seed=np.array([origins[stream] for stream in streams]),
+            options={"reset_mask": np.isin(np.arange(len(self.rows)), streams)},
+        )
+        self._lives = info["lives"].tolist()
+        for stream in streams:
+            self._begin(stream, frames[stream].reshape(self._shape))
+
+    def _send(self, actions: Sequence[int], active: Sequence[int]) -> None:
         if min(actions) < 0 or max(actions) >= len(self.spaces.actions):  # the native env would hang
             raise ValueError(f"Actions must be from 0 to {len(self.spaces.actions) - 1}, not {actions}.")
-        frames, rewards, terminated, truncated, info = self._native.step(np.array(actions, np.int32))
-        frames, lives = frames.reshape(-1, *self._shape), info["lives"].tolist()
+        self._native.send(np.array(actions, np.int32))
+
+    def _receive(self, active: Sequence[int]) -> None:
+        frames, *outcomes, info = self._native.recv()
+        rewards, terminated, truncated, lives = (column.tolist() for column in (*outcomes, info["lives"]))
+        frames = frames.reshape(-1, *self._shape)
         for stream in active:
             if self.ended[stream]:
                 self._begin(stream, frames[stream])
                 continue
             lost_life = self._life_loss_terminal and lives[stream] < self._lives[stream]
-            last = bool(terminated[stream] or truncated[stream])
-            self._advance(stream, frames[stream], float(rewards[stream]), bool(terminated[stream]) or lost_life, last)
+            last = terminated[stream] or truncated[stream]
+            self._advance(stream, frames[stream], float(rewards[stream]), terminated[stream] or lost_life, last)
         self._lives = lives
 
 
@@ -122,7 +129,7 @@ class AtariGame(gymnasium.Env[Frame, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Frame, dict[str, Any]]:
         super().reset(seed=seed)
-        self._streams.reset({0: None if seed is None else seed & INT32_MAX})
+        self._streams.reset({0: UNSEEDED if seed is None else seed & INT32_MAX})
         return self._streams.frame(0), {}
 
     def step(self, action: Any) -> tuple[Frame, float, bool, bool, dict[str, Any]]:

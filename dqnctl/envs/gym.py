@@ -1,31 +1,30 @@
-"""Any registered Gymnasium env."""
+"""Any Gymnasium env."""
 
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box
-from gymnasium.wrappers import RescaleObservation
 
 from dqnctl.config import schema
 from dqnctl.config.rules import EnvTraits
+from dqnctl.core import user_code
 from dqnctl.core.spaces import Spaces
+from dqnctl.envs.copies import Copies, Reset
+from dqnctl.envs.making import find_spec, has_bounded_values, has_image, make_env
 from dqnctl.envs.spaces import actions_of, inputs_of
-from dqnctl.envs.streams import Frame, Source, Streams
-from dqnctl.envs.wrappers import ActionRepeat, PrepareImages
-from dqnctl.errors import InputError, did_you_mean
-
-HUGE = 1e30  # many envs write the largest float where they mean infinity
+from dqnctl.envs.streams import Frame, Origin, Source, Streams
+from dqnctl.envs.workers import Workers
+from dqnctl.errors import InputError
 
 
 class GymSource(Source):
     def __init__(self, config: schema.Env) -> None:
-        self._config = config
-        if config.id not in gymnasium.registry:
-            raise InputError(f"No env is registered as {config.id}.{did_you_mean(config.id, gymnasium.registry)}")
+        self._config, self._spec = config, find_spec(config.id)
         try:
             with self.single() as env:
                 _, info = env.reset(seed=0)
@@ -37,10 +36,10 @@ class GymSource(Source):
         self._metadata = env.metadata
         self.traits = EnvTraits(
             atari=False,
-            image=_has_image(env),
+            image=has_image(env),
             mask="action_mask" in info,
             box_actions=isinstance(env.action_space, Box),
-            bounded_values=_has_bounded_values(env),
+            bounded_values=has_bounded_values(env),
         )
         self.spaces = Spaces(
             inputs=tuple(inputs_of(env.observation_space, images=config.image is not None)),
@@ -51,23 +50,16 @@ class GymSource(Source):
         )
 
     def streams(self, count: int) -> Streams:
-        return GymStreams([self.single() for _ in range(count)], self.spaces, self._config.reward_clip)
+        config = self._config
+        if not config.workers:
+            return GymStreams(Copies(self.single, self.spaces, range(count)), self.spaces, count, config.reward_clip)
+        # A worker imports named code itself, but knows nothing of what this process has registered.
+        spec = None if user_code.place_of(config.id) else self._spec
+        workers = Workers(partial(_open_in_worker, spec, config, self.spaces), count, min(count, config.workers))
+        return GymStreams(workers, self.spaces, count, config.reward_clip)
 
     def single(self, **extra_kwargs: Any) -> gymnasium.Env[Any, Any]:
-        config = self._config
-        kwargs: dict[str, Any] = {"disable_env_checker": True, **config.kwargs, **extra_kwargs}
-        if config.max_episode_steps:
-            kwargs["max_episode_steps"] = config.max_episode_steps * config.action_repeat
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*is out of date")  # presets name old versions on purpose
-            env = gymnasium.make(config.id, **kwargs)
-        if config.action_repeat > 1:
-            env = ActionRepeat(env, config.action_repeat)
-        if config.scale_observations and _has_bounded_values(env):
-            env = RescaleObservation(env, np.float32(-1), np.float32(1))
-        if config.image and _has_image(env):
-            env = PrepareImages(env, config.image)
-        return env
+        return make_env(self._spec, self._config, **extra_kwargs)
 
     def film(self, seed: int, actions: Sequence[int]) -> Iterator[tuple[Frame, float]]:
         if "rgb_array" not in self._metadata.get("render_modes", ()):
@@ -89,45 +81,30 @@ class GymSource(Source):
         return (self._metadata.get("render_fps") or 30) / self._config.action_repeat
 
 
-def _has_image(env: gymnasium.Env[Any, Any]) -> bool:
-    return any(part.kind == "image" for part in inputs_of(env.observation_space, images=True))
-
-
-def _has_bounded_values(env: gymnasium.Env[Any, Any]) -> bool:
-    space = env.observation_space
-    if not (isinstance(space, Box) and np.issubdtype(space.dtype, np.floating)):
-        return False
-    return bool(np.all((space.low > -HUGE) & (space.low < space.high) & (space.high < HUGE)))
+def _open_in_worker(spec: EnvSpec | None, config: schema.Env, spaces: Spaces, streams: range) -> Copies:
+    user_code.trust([config.id], remember=False)  # the parent has imported it
+    return Copies(partial(make_env, spec or find_spec(config.id), config), spaces, streams)
 
 
 class GymStreams(Streams):
-    """Steps the envs in turn, straight into the rows. A vector env would cost more than a quick env does."""
-
-    def __init__(self, envs: list[gymnasium.Env[Any, Any]], spaces: Spaces, reward_clip: bool) -> None:
-        super().__init__(spaces, len(envs), reward_clip)
-        self._envs = envs
-
-    def reset(self, seeds: Mapping[int, int]) -> None:
-        for stream, seed in seeds.items():
-            self._reset(stream, seed)
+    def __init__(self, copies: Copies | Workers, spaces: Spaces, count: int, reward_clip: bool) -> None:
+        super().__init__(spaces, count, reward_clip)
+        self._copies = copies
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        self._copies.close()
 
-    def _step(self, actions: Sequence[int], active: Sequence[int]) -> None:
-        for stream in active:
-            if self.ended[stream]:
-                self._reset(stream, None)
-                continue
-            action = self.spaces.action(actions[stream])
-            observation, reward, terminated, truncated, info = self._envs[stream].step(action)
-            last = bool(terminated or truncated)
-            self._advance(stream, observation, float(reward), bool(terminated), last, self._mask(info))
+    def _reset(self, origins: Mapping[int, Origin]) -> None:
+        self._copies.send({stream: Reset(origin) for stream, origin in origins.items()})
+        self._receive(list(origins))
 
-    def _reset(self, stream: int, seed: int | None) -> None:
-        observation, info = self._envs[stream].reset(seed=seed)
-        self._begin(stream, observation, self._mask(info))
+    def _send(self, actions: Sequence[int], active: Sequence[int]) -> None:
+        self._copies.send({stream: Reset(None) if self.ended[stream] else actions[stream] for stream in active})
 
-    def _mask(self, info: dict[str, Any]) -> Any:
-        return info.get("action_mask", True) if self.spaces.masked else True
+    def _receive(self, active: Sequence[int]) -> None:
+        for stream, (origin, observation, reward, terminal, last, mask) in self._copies.receive().items():
+            if origin is None:
+                self._advance(stream, observation, reward, terminal, last, mask)
+            else:
+                self._set_origin(stream, origin)
+                self._begin(stream, observation, mask)

@@ -48,7 +48,7 @@ def inputs_of(space: Space[Any], images: bool, path: tuple[str | int, ...] = ())
         case spaces.Box() | spaces.MultiBinary():
             dtype = np.dtype(space.dtype).name
             kept = dtype if dtype in _COMPACT_DTYPES else "float32"
-            yield Input(path, "image" if images and is_image(space) else "values", space.shape, kept)
+            yield Input(path, "image" if images and is_image(space) else "values", space.shape, kept, (), dtype)
         case _:
             raise InputError(f"Observations of type {type(space).__name__} are not supported.")
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,10 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dqnctl.config.rules import EnvTraits
+from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Spaces
 from dqnctl.errors import RunError
 
 Frame = NDArray[np.uint8]
+
+Origin = int | dict[str, Any]
+"""What a reset began from: a seed, or the state of the env's generator."""
 
 
 class Episode(NamedTuple):
@@ -27,9 +32,10 @@ class Streams(ABC):
     """After `reset` or `step`, `rows` holds each stream's newest row.
 
     The step after a `last` row ignores its action and begins the next episode. It is not counted in `steps`.
+    A stream's origin and its trail, the actions since, are enough to bring another env to where it is.
     """
 
-    def __init__(self, spaces: Spaces, count: int, reward_clip: bool) -> None:
+    def __init__(self, spaces: Spaces, count: int, reward_clip: bool, reseed_every: float = math.inf) -> None:
         self.spaces = spaces
         self.rows = np.zeros(count, spaces.row)
         self.steps = 0
@@ -37,28 +43,75 @@ class Streams(ABC):
         self.lengths = [0] * count
         self.ended = [False] * count
         self.finished: list[Episode] = []  # for the caller to empty
+        self.origins: list[Origin] = [0] * count
+        self.trails = [array("h") for _ in range(count)]
+        self._reseed_every, self._reseeding = reseed_every, dict[int, int]()
         self._reward_limit = 1.0 if reward_clip else math.inf
         self._floats = [self.rows[name] for name in spaces.input_fields if self.rows[name].dtype.kind == "f"]
 
-    @abstractmethod
-    def reset(self, seeds: Mapping[int, int]) -> None:
-        """Begins a seeded episode in each of the streams named. The first call must name them all."""
+    def reset(self, origins: Mapping[int, Origin]) -> None:
+        """Begins an episode in each of the streams named. The first call must name them all."""
+        for stream, origin in origins.items():
+            self._set_origin(stream, origin)
+        self._reset(origins)
+        self._check_observations()
 
     def step(self, actions: Sequence[int], active: Sequence[int] | None = None) -> None:
         """Takes one action index for every stream. Streams that are not `active` may be left as they are."""
-        self._step(actions, range(len(self.rows)) if active is None else active)
+        self.send(actions, active)
+        self.receive()
+
+    def send(self, actions: Sequence[int], active: Sequence[int] | None = None) -> None:
+        """The first half of `step`. Threads and workers may set to work, but nothing here changes until `receive`."""
+        self._actions, self._active = actions, range(len(self.rows)) if active is None else active
+        if self._reseeding:
+            self._active = [stream for stream in self._active if stream not in self._reseeding]
+        self._send(actions, self._active)
+
+    def receive(self) -> None:
+        reseeding, self._reseeding = self._reseeding, {}
+        for stream in self._active:
+            self.trails[stream].append(self._actions[stream])
+        self._receive(self._active)
         self._check_observations()
+        if reseeding:
+            self.reset(reseeding)
+
+    def break_off(self, stream: int, seed: int) -> None:
+        """Drops an episode. The next step begins another."""
+        self._reseeding[stream] = seed
+
+    def retrace(self, origins: Sequence[Origin], trails: Sequence[Sequence[int]]) -> None:
+        """Plays each stream's trail from its origin. The trails end together, as some envs can only step together."""
+        self.reset(dict(enumerate(origins)))
+        longest = max(map(len, trails))
+        for left in range(longest, -1, -1):
+            if left < longest and (due := {s: origins[s] for s, trail in enumerate(trails) if len(trail) == left}):
+                self.reset(due)
+            if left:
+                actions = [trail[-left] if len(trail) >= left else 0 for trail in trails]
+                self.step(actions, [stream for stream, trail in enumerate(trails) if len(trail) >= left])
+        self.finished.clear()
 
     @abstractmethod
     def close(self) -> None: ...
 
     @abstractmethod
-    def _step(self, actions: Sequence[int], active: Sequence[int]) -> None: ...
+    def _reset(self, origins: Mapping[int, Origin]) -> None: ...
+
+    @abstractmethod
+    def _send(self, actions: Sequence[int], active: Sequence[int]) -> None: ...
+
+    @abstractmethod
+    def _receive(self, active: Sequence[int]) -> None: ...
+
+    def _set_origin(self, stream: int, origin: Origin) -> None:
+        self.origins[stream], self.trails[stream] = origin, array("h")
+        self._reseeding.pop(stream, None)
 
     def _begin(self, stream: int, observation: Any, mask: Any = True) -> None:
         self.scores[stream], self.lengths[stream] = 0.0, 0
         self._write(stream, observation, mask, 0.0, False, False)
-        self._check_observations()
 
     def _advance(
         self, stream: int, observation: Any, reward: float, terminal: bool, last: bool, mask: Any = True
@@ -70,6 +123,8 @@ class Streams(ABC):
         self.lengths[stream] += 1
         if last:
             self.finished.append(Episode(self.steps, stream, self.scores[stream], self.lengths[stream]))
+            if len(self.trails[stream]) >= self._reseed_every:
+                self.break_off(stream, derive_seed(0, f"after {self.origins[stream]}"))
         self._write(
             stream, observation, mask, max(-self._reward_limit, min(self._reward_limit, reward)), terminal, last
         )

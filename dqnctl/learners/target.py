@@ -1,5 +1,7 @@
 """The network that values the next state."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from dqnctl.core.schedule import multiples
@@ -10,7 +12,7 @@ from dqnctl.learners.flat import share_one_vector
 class Target:
     """This one never changes its network, and so suits the online network itself."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: Any) -> None:
         self.network = network
 
     def after_update(self) -> None:
@@ -20,7 +22,7 @@ class Target:
         pass
 
     def state(self) -> State:
-        return self.network.state_dict()
+        return {}
 
 
 class HardTarget(Target):
@@ -34,6 +36,9 @@ class HardTarget(Target):
             for own, online in self._pairs:
                 own.copy_(online.detach())
 
+    def state(self) -> State:
+        return self.network.state_dict()
+
 
 class SoftTarget(Target):
     def __init__(self, network: nn.Module, online_weights: Tensor, tau: float) -> None:
@@ -42,3 +47,6 @@ class SoftTarget(Target):
 
     def after_update(self) -> None:
         self._weights.lerp_(self._online_weights, self._tau)
+
+    def state(self) -> State:
+        return self.network.state_dict()

@@ -16,31 +16,41 @@ class Drawable:
         self._positions = np.zeros(size, np.int64)
         self._slots = np.full(size, -1)  # where each position stands in the list
         self._count = np.zeros(1, np.int64)
-        # On a CPU these share the arrays' memory; elsewhere they are copies, kept up to date.
-        self._mirrored = device != torch.device("cpu")
+        # On a CPU these share the arrays' memory; elsewhere they are copies, which `mirror` keeps up to date.
         self.positions = torch.from_numpy(self._positions).to(device)
         self.count = torch.from_numpy(self._count).to(device)
+        self._is_copy = device != torch.device("cpu")
+        self._touched: set[int] = set()
 
     def __len__(self) -> int:
         return self._count.item()
 
-    def track(self, changes: Mapping[int, bool]) -> None:
-        positions, slots, count, touched = self._positions, self._slots, len(self), []
+    def track(self, changes: Mapping[int, bool]) -> dict[int, bool]:
+        """Gives the changes back, without those that close what was not open."""
+        positions, slots, count, real = self._positions, self._slots, len(self), {}
         for position, drawable in changes.items():
             slot = slots.item(position)
             if drawable and slot < 0:
                 positions[count], slots[position] = position, count
-                touched.append(count)
+                self._touched.add(count)
                 count += 1
             elif not drawable and slot >= 0:  # the list's final entry fills the gap
                 count -= 1
                 moved = positions.item(count)
                 positions[slot], slots[moved], slots[position] = moved, slot, -1
-                touched.append(slot)
+                self._touched.add(slot)
+            if drawable or slot >= 0:
+                real[position] = drawable
         self._count[0] = count
-        if self._mirrored:
-            self.positions[touched] = torch.from_numpy(positions[touched]).to(self.positions.device)
-            self.count.fill_(count)
+        return real
+
+    def mirror(self, whole: bool = False) -> None:
+        if self._is_copy and (whole or self._touched):
+            slots = np.arange(len(self)) if whole else np.fromiter(self._touched, np.int64)
+            slots_there, positions = torch.from_numpy(np.stack([slots, self._positions[slots]])).to(self.count.device)
+            self.positions[slots_there] = positions
+            self.count.fill_(len(self))
+        self._touched.clear()
 
     def sort(self, keys: Tensor) -> None:
         """Orders the list by each position's key, the largest first."""
@@ -51,6 +61,5 @@ class Drawable:
         self._slots[self._positions[:count]] = np.arange(count)
 
     def state(self) -> State:
-        host = {"host_positions": self._positions, "slots": self._slots, "host_count": self._count}
-        on_device = {"positions": self.positions, "count": self.count}
-        return {name: torch.from_numpy(array) for name, array in host.items()} | on_device
+        arrays = {"positions": self._positions, "slots": self._slots, "count": self._count}
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -59,12 +59,8 @@ class Priorities:
         return self.leaves.view(-1, self.width).index_select(0, blocks)
 
     def state(self) -> State:
-        return {
-            "leaves": self.leaves,
-            "blocks": self.blocks,
-            "generations": self._generations,
-            "largest": self._largest,
-        }
+        """Without the generations, since no ticket outlives a checkpoint."""
+        return {"leaves": self.leaves, "blocks": self.blocks, "largest": self._largest}
 
     def _summarize_blocks(self, positions: Tensor) -> None:
         blocks = positions // self.width

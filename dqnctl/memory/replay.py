@@ -1,8 +1,9 @@
 """A ring and a sampler."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows
@@ -16,27 +17,53 @@ from dqnctl.memory.samplers import Sampler
 class Replay:
     ring: Ring
     sampler: Sampler
+    _unsettled: dict[int, bool] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.sampler.drawable)
 
-    def append(self, rows: Rows, streams: Sequence[int]) -> None:
-        changes = self.ring.append(rows, streams)
-        self.sampler.drawable.track(changes)
+    def append(self, rows: Rows, streams: Sequence[int], lstm_states: Tensor | None = None) -> None:
+        self._unsettled |= self.sampler.drawable.track(self.ring.append(rows, streams, lstm_states))
+
+    def break_off(self, stream: int) -> None:
+        self._unsettled |= self.sampler.drawable.track(self.ring.break_off(stream))
+
+    def settle(self) -> None:
+        """Brings the sampler up to date with the appends, which is cheaper for many at once. Call before `sample`."""
+        self.sampler.drawable.mirror()
         if self.sampler.priorities:
-            self.sampler.priorities.track(changes)
+            self.sampler.priorities.track(self._unsettled)
+        self._unsettled.clear()
 
     def sample(self, uniforms: Tensor) -> tuple[Batch, Ticket | None]:
         """Hot."""
-        positions, weights = self.sampler.draw(uniforms)
-        ticket = self.sampler.priorities.ticket(positions) if self.sampler.priorities else None
-        return self.ring.gather(positions.unsqueeze(1), weights.unsqueeze(1)), ticket
+        starts, weights = self.sampler.draw(uniforms)
+        ticket = self.sampler.priorities.ticket(starts) if self.sampler.priorities else None
+        return self.ring.gather(starts, weights), ticket
+
+    def example(self, uniforms: Tensor) -> Batch:
+        """A batch with the shapes of those to come, even from an empty memory."""
+        return self.ring.gather(torch.zeros_like(uniforms, dtype=torch.int64), uniforms.float())
 
     def write_priorities(self, ticket: Ticket | None, errors: Tensor) -> None:
         """Hot."""
         if self.sampler.priorities and ticket:
-            self.sampler.priorities.write(ticket, errors.squeeze(1).to(ticket.positions.device))
+            errors = self.ring.priority(ticket.positions, errors.to(ticket.positions.device))
+            self.sampler.priorities.write(ticket, errors)
+
+    def after_steps(self, before: int, now: int) -> None:
+        if self.sampler.is_due(before, now):
+            self.settle()
+            self.sampler.upkeep()
 
     def state(self) -> State:
+        self.settle()
         priorities = self.sampler.priorities.state() if self.sampler.priorities else {}
         return nested(ring=self.ring.state(), drawable=self.sampler.drawable.state(), priorities=priorities)
+
+    def edits(self) -> dict[str, int]:
+        return nested(ring=self.ring.edits())
+
+    def restored(self) -> None:
+        """Call after copying into `state`."""
+        self.sampler.drawable.mirror(whole=True)

@@ -18,8 +18,12 @@ class Sampler:
         """Positions [B] and weights [B] for float64 uniforms [B]. Hot."""
         raise NotImplementedError
 
-    def after_steps(self, before: int, now: int) -> None:
-        """Upkeep that is too slow for every draw."""
+    def is_due(self, before: int, now: int) -> bool:
+        """Whether these steps call for `upkeep`."""
+        return False
+
+    def upkeep(self) -> None:
+        """Work that is too slow for every draw."""
 
 
 class Uniform(Sampler):
@@ -70,9 +74,11 @@ class Rank(Sampler):
         positions = self.drawable.positions[last - index if self._from_the_end else index]
         return positions, _importance(self._odds[index], self._beta)
 
-    def after_steps(self, before: int, now: int) -> None:
-        if multiples(self._sort_every, before, now):
-            self.drawable.sort(self.priorities.leaves)
+    def is_due(self, before: int, now: int) -> bool:
+        return multiples(self._sort_every, before, now) > 0
+
+    def upkeep(self) -> None:
+        self.drawable.sort(self.priorities.leaves)
 
 
 class Greedy(Sampler):

@@ -53,9 +53,8 @@ class Pictures(Encoder):
 
 def _frames_as_channels(pixels: Tensor) -> Tensor:
     """[N, K, height, width, C] to [N, height, width, K * C]."""
-    if (
-        pixels.shape[1] == 4 and pixels.shape[-1] == 1
-    ):  # four bytes make a word, which vectorises; moving bytes does not
+    # Four bytes make a word, which a CPU vectorises; moving bytes it does not. ONNX cannot express that.
+    if pixels.shape[1] == 4 and pixels.shape[-1] == 1 and not torch.compiler.is_exporting():
         first, second, third, fourth = pixels.int().unbind(1)
         return (first | second << 8 | third << 16 | fourth << 24).view(torch.uint8)
     return torch.cat(pixels.unbind(1), -1)

@@ -1,7 +1,7 @@
-"""Encoders, dense layers and a head."""
+"""Encoders, dense layers, perhaps an LSTM, and a head."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from itertools import pairwise
 from typing import Self
@@ -9,13 +9,16 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from dqnctl.core.tensors import Observation
+from dqnctl.core.tensors import Observation, Recall
 from dqnctl.networks.dense import Dense, Hidden, noise_factors
 from dqnctl.networks.encoders import Encoder
 from dqnctl.networks.heads import Head
+from dqnctl.networks.recurrent import Lstm
 
 
 class QNetwork(nn.Module):
+    """The LSTM stands before the last hidden layer, which is the one that dueling doubles."""
+
     def __init__(
         self,
         encoders: Sequence[Encoder],
@@ -26,17 +29,24 @@ class QNetwork(nn.Module):
         dueling: str,
         sigma: float | None,
         layer_norm: bool,
+        lstm_units: int = 0,
+        action_reward: bool = False,
     ) -> None:
         super().__init__()
-        widths = [sum(encoder.width for encoder in encoders), *hidden]
+        widths = [sum(encoder.width for encoder in encoders), *hidden[:-1]]
         shapes, duels = list(pairwise(widths)), dueling != "none"
-        self._dueling, self._actions = dueling, actions
+        self._shared_layers, self._dueling, self._actions = len(shapes), dueling, actions
+        shared_width = lstm_units or widths[-1]
+        shapes += [(shared_width, width) for width in hidden[-1:]]
+        last_width = hidden[-1] if hidden else shared_width
         self.encoders, self.head = nn.ModuleList(encoders), head
-        # In the order in which `forward` calls them. The state's value has its own twin of the last hidden layer.
+        # Noisy layers take their noise in this order, which is the one that `unroll` calls them in.
         self.hidden = nn.ModuleList(Hidden(*shape, sigma, layer_norm) for shape in shapes)
-        self.value_hidden = Hidden(*shapes[-1], sigma, layer_norm) if duels and shapes else None
-        self.output = Dense(widths[-1], actions * head.width, sigma)
-        self.value_output = Dense(widths[-1], head.width, sigma) if duels else None
+        self.value_hidden = Hidden(*shapes[-1], sigma, layer_norm) if duels and hidden else None
+        self.output = Dense(last_width, actions * head.width, sigma)
+        self.value_output = Dense(last_width, head.width, sigma) if duels else None
+        self.lstm = Lstm(widths[-1], lstm_units, actions * action_reward) if lstm_units else None
+        self.lstm_units = lstm_units
         self._noise_sizes = [size for layer in self.modules() if isinstance(layer, Dense) for size in layer.noise_sizes]
         self.noise_size = sum(self._noise_sizes)
 
@@ -51,25 +61,42 @@ class QNetwork(nn.Module):
     def forward(
         self, observation: Observation, noise: Tensor | None = None, dtype: torch.dtype = torch.float32
     ) -> Tensor:
-        """Outputs [B, L, A, Z], which `head` turns into values.
+        """The outputs of a network without an LSTM."""
+        return self.unroll(observation, None, noise, dtype)[0]
 
-        `noise` is `noise_size` standard normal numbers; without it, noisy layers use their means. `dtype` applies
-        below the output layers, which need all of float32's digits.
+    def unroll(
+        self, observation: Observation, recall: Recall | None, noise: Tensor | None, dtype: torch.dtype
+    ) -> tuple[Tensor, Tensor | None]:
+        """Outputs [B, L, A, Z], which `head` turns into values, and the LSTM's state after them.
+
+        `noise` is `noise_size` standard normal numbers; without it, noisy layers use their means. `dtype` applies to
+        neither the LSTM nor the output layers, which need all of float32's digits.
         """
-        first = observation[0]
+        steps, device, state = observation[0].shape[:2], observation[0].device, None
         factors = None if noise is None else noise_factors(noise, self._noise_sizes)
-        with nullcontext() if dtype is torch.float32 else torch.autocast(first.device.type, dtype, cache_enabled=False):
+        layers = list(self.hidden)
+        with _computing_in(dtype, device):
             parts = [encode(x.flatten(0, 1), dtype) for encode, x in zip(self.encoders, observation, strict=True)]
-            features = shared = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
-            for layer in self.hidden:
-                shared, features = features, layer(features, factors)
+            shared = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
+            for layer in layers[: self._shared_layers]:
+                shared = layer(shared, factors)
+        if self.lstm:
+            assert recall is not None
+            shared, state = self.lstm.unroll(shared.float().unflatten(0, steps), recall)
+            shared = shared.flatten(0, 1)
+        with _computing_in(dtype, device):
+            features = layers[-1](shared, factors) if layers else shared
             value_features = self.value_hidden(shared, factors) if self.value_hidden else shared
-        outputs = self.output(features.float(), factors).view(*first.shape[:2], self._actions, -1)
+        outputs = self.output(features.float(), factors).view(*steps, self._actions, -1)
         if self.value_output is None:
-            return outputs
-        value = self.value_output(value_features.float(), factors).view(*first.shape[:2], 1, -1)
+            return outputs, state
+        value = self.value_output(value_features.float(), factors).view(*steps, 1, -1)
         if self._dueling == "average":
             value = value - outputs.mean(-2, keepdim=True)
         elif self._dueling == "max":
             value = value - outputs.amax(-2, keepdim=True)
-        return value + outputs
+        return value + outputs, state
+
+
+def _computing_in(dtype: torch.dtype, device: torch.device) -> AbstractContextManager[object]:
+    return nullcontext() if dtype is torch.float32 else torch.autocast(device.type, dtype, cache_enabled=False)

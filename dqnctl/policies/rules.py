@@ -21,7 +21,7 @@ def uniformly_random(mask: Tensor | None, uniforms: Tensor) -> Tensor:
 
 @dataclass
 class EpsilonGreedy:
-    epsilon: Tensor
+    epsilon: Tensor  # one number, or [S, 1] for one in each stream
 
     def __call__(self, values: Tensor, mask: Tensor | None, uniforms: Tensor) -> Tensor:
         explores = uniforms[:, :1] < self.epsilon

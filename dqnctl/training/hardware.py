@@ -20,13 +20,20 @@ COMPILING_COSTS = 12.0
 SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT = 50e-6, 500e-6, 1e-9
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str, or_another: bool = False) -> torch.device:
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     index = int(name.partition(":")[2] or 0)
     if index >= torch.cuda.device_count():
+        if or_another:
+            return choose_device("auto")
         raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPUs. Use --device cpu.")
     return torch.device("cuda", index)
+
+
+def names(device: torch.device, memory_device: torch.device) -> dict[str, str]:
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+    return {"device": name, "memory_device": memory_device.type}
 
 
 def choose_memory_device(plan: Plan, device: torch.device) -> torch.device:
@@ -48,12 +55,13 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
     config, run = plan.config, plan.config.run
     if (needed := 32 * weights) > usable_memory():  # the weights, the target, the gradient and the optimiser's
         raise InputError(f"Training {weights:,} weights needs about {needed / GIB:,.0f} GiB. Shrink network.hidden.")
-    choices: dict[str, object] = {"threads": choose_threads(config, weights * config.learner.batch_size)}
+    length = config.memory.sequence.length if config.memory.sequence else 1
+    choices: dict[str, object] = {"threads": choose_threads(config, weights * config.learner.batch_size * length)}
     if run.precision == "auto":
-        choices["precision"] = "bfloat16" if config.network.torso != "mlp" and _has_bfloat16(device) else "float32"
+        choices["precision"] = "bfloat16" if config.network.torso != "mlp" and has_bfloat16(device) else "float32"
     if run.compile == "auto":
         saved = run.steps / config.env.streams * SAVED_PER_ACT
-        saved += plan.updates * (SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT)
+        saved += config.update_compiles * plan.updates * (SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT)
         choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS
     return config.model_copy(update={"run": run.model_copy(update=choices)})
 
@@ -74,7 +82,7 @@ def tuned(device: torch.device, threads: int) -> Iterator[None]:
         torch.set_num_threads(threads_before)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return torch.cpu._is_avx512_bf16_supported()

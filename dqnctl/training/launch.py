@@ -1,25 +1,78 @@
-"""From a plan to a run that is ready to go."""
+"""From a plan to a run that goes: anew, from weights, or from a whole state."""
 
-from contextlib import closing
-from dataclasses import replace
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
 from dqnctl.builder import build_agent, build_network
+from dqnctl.core import user_code
 from dqnctl.core.seeds import derive_seed, global_seed
+from dqnctl.storage import folder as folders
+from dqnctl.storage.checkpoints import attachments
+from dqnctl.storage.files import replacing, write_text
+from dqnctl.storage.header import Standing
+from dqnctl.storage.logs import write_manifest
+from dqnctl.storage.tensors import Stored
 from dqnctl.training import hardware
-from dqnctl.training.files import claim_folder
-from dqnctl.training.logs import write_manifest
+from dqnctl.training.continuation import MACHINE_KEYS
+from dqnctl.training.keeper import Keeper
 from dqnctl.training.loop import Loop
 from dqnctl.training.plan import Plan, refuse_oversized_memory, settled
 from dqnctl.training.progress import Progress, Result, Watcher
 from dqnctl.training.run import Run
+from dqnctl.training.signals import DeferredSignals
+from dqnctl.training.snapshot import restore
+from dqnctl.training.weights import load_weights
 
 
-def launch(plan: Plan, name: str, out: Path | None, watcher: Watcher) -> Result:
-    progress = Progress(plan.config.run.steps, plan.config.run.time_limit)
-    device = hardware.choose_device(plan.config.run.device)
+@dataclass(frozen=True)
+class Destination:
+    name: str  # for a new folder under runs/
+    out: Path | None
+    in_place: bool = False  # `out` holds the checkpoint to go on from, and the caller has locked it
+
+
+def launch(plan: Plan, destination: Destination, watcher: Watcher, start: Path | None = None) -> Result:
+    stored = Stored(start) if start else None
+    standing = _standing(plan, stored, watcher)
+    progress = Progress.after(plan.config.run, standing)
+    with ExitStack() as stack:
+        plan, loop = _assemble(plan, stored, stack, watcher)
+        if stored and stored.header.standing:
+            _restore(loop, stored, watcher)
+        else:
+            loop.start()
+        progress.steps = loop.now
+
+        signals = stack.enter_context(DeferredSignals())
+        keeper = Keeper(plan, loop, standing, stored.header if stored and destination.in_place else None)
+        if destination.in_place and destination.out:
+            folder = destination.out
+        else:
+            folder = folders.create(destination.out, destination.name, lambda new: _fill(new, keeper, stored))
+            stack.enter_context(folders.locked(folder))
+        write_text(folder / folders.CONFIG, plan.yaml())
+        write_manifest(folder, loop.now, hardware.names(loop.parts.actor.device, loop.memory_device), standing.code)
+        watcher.note(_summary(loop, plan, folder))
+        return Run(plan, loop, folder, standing, keeper, progress, watcher).train(signals)
+
+
+def _standing(plan: Plan, stored: Stored | None, watcher: Watcher) -> Standing:
+    auto = [key for key in MACHINE_KEYS if getattr(plan.config.run, key) == "auto"]
+    code = user_code.fingerprints(plan.config.code)
+    if not (stored and (earlier := stored.header.standing)):
+        return Standing(plan.values(), auto, code)
+    for place, fingerprint in code.items():
+        if earlier.code.get(place) != fingerprint:
+            watcher.note(f"{place} has changed since the checkpoint. The run goes on with the new code.")
+    return replace(earlier, auto=auto, code=code)
+
+
+def _assemble(plan: Plan, stored: Stored | None, stack: ExitStack, watcher: Watcher) -> tuple[Plan, Loop]:
+    """The plan with everything resolved for this machine, and its loop."""
+    device = hardware.choose_device(plan.config.run.device, plan.any_device)
     memory_device = hardware.choose_memory_device(plan, device)
     if memory_device.type == "cpu":
         refuse_oversized_memory(plan)
@@ -27,25 +80,16 @@ def launch(plan: Plan, name: str, out: Path | None, watcher: Watcher) -> Result:
     with torch.device("meta"):  # counted without being allocated
         weights = sum(tensor.numel() for tensor in build_network(plan.config, plan.spaces).parameters())
     config = hardware.resolve(plan, device, weights)
-
-    with (
-        hardware.tuned(device, int(config.run.threads)),
-        global_seed(derive_seed(config.run.seed, "training")),
-        closing(plan.source.streams(config.env.streams)) as streams,
-    ):
-        loop = Loop(config, build_agent(config, plan.spaces, device, memory_device), streams, memory_device)
-        if config.run.compile and not _compile(loop, watcher):
-            config = config.model_copy(update={"run": config.run.model_copy(update={"compile": False})})
-        plan = replace(plan, config=config)
-        folder = claim_folder(out, name)
-        write_manifest(folder, device, memory_device)
-        (folder / "config.yaml").write_text(plan.yaml(), encoding="utf-8")
-        threads = f"{config.run.threads} thread{'s' * (config.run.threads != 1)}"
-        watcher.note(
-            f"Training on {config.env.id} for {config.run.steps:,} steps in {folder}\n{weights:,} weights, {device}, "
-            f"{threads}, {config.run.precision}, {'compiled' if config.run.compile else 'not compiled'}"
-        )
-        return Run(plan, loop, folder, progress, watcher).train()
+    stack.enter_context(hardware.tuned(device, int(config.run.threads)))
+    stack.enter_context(global_seed(derive_seed(config.run.seed, "training")))
+    network = build_network(config, plan.spaces)
+    if stored and not stored.header.standing:
+        load_weights(network, stored)
+    parts = build_agent(config, plan.spaces, device, memory_device, network)
+    loop = Loop(config, parts, stack.enter_context(closing(plan.source.streams(config.env.streams))), memory_device)
+    if config.run.compile and not _compile(loop, watcher):
+        config = config.model_copy(update={"run": config.run.model_copy(update={"compile": False})})
+    return replace(plan, config=config), loop
 
 
 def _compile(loop: Loop, watcher: Watcher) -> bool:
@@ -57,3 +101,27 @@ def _compile(loop: Loop, watcher: Watcher) -> bool:
         watcher.note(f"Going on without compiling, which needs a C++ compiler and Python's headers ({reason}).")
         return False
     return True
+
+
+def _restore(loop: Loop, stored: Stored, watcher: Watcher) -> None:
+    watcher.note(f"Loading the whole state of step {stored.header.step:,} from {stored.path}")
+    if lost := restore(loop, stored):
+        why = "env.restore is reset" if loop.config.env.restore == "reset" else "the env could not be replayed to there"
+        watcher.note(f"{len(lost)} of {loop.config.env.streams} streams start a new episode, because {why}.")
+
+
+def _fill(folder: Path, keeper: Keeper, stored: Stored | None) -> None:
+    keeper.save_all(folder)
+    for name, content in (attachments(stored) if stored and stored.header.standing else {}).items():
+        with replacing(folder / name) as partial:
+            partial.write_bytes(content)
+
+
+def _summary(loop: Loop, plan: Plan, folder: Path) -> str:
+    run = plan.config.run
+    span = f"from step {loop.now:,} to {run.steps:,}" if loop.now else f"for {run.steps:,} steps"
+    return (
+        f"Training on {plan.config.env.id} {span} in {folder}\n{len(loop.parts.weights):,} weights, "
+        f"{loop.parts.actor.device}, {run.threads} thread{'s' * (run.threads != 1)}, {run.precision}, "
+        f"{'compiled' if run.compile else 'not compiled'}"
+    )

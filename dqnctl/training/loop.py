@@ -1,7 +1,8 @@
-"""The training loop. Evaluating, logging and stopping happen outside it, between its yields."""
+"""The training loop. Evaluating, logging, saving and stopping happen outside it, between its yields."""
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import torch
@@ -20,7 +21,9 @@ from dqnctl.training.acceleration import Hot, accelerated
 class Loop:
     def __init__(self, config: Config, parts: Parts, streams: Streams, memory_device: torch.device) -> None:
         self.config, self.parts, self.streams = config, parts, streams
-        self.updates = 0
+        self.before = self.now = self.updates = 0
+        self.busy: Literal["envs", "agent"] | None = None  # the side that an exception would leave half done
+        self._started = False
         seed, device = config.run.seed, parts.actor.device
         acting = [Noise(seed, "policy", config.env.streams * (len(streams.spaces.actions) + 1), device)]
         learning = [Noise(seed, "replay", config.learner.batch_size, memory_device, np.float64)]
@@ -28,54 +31,76 @@ class Loop:
             acting.append(Noise(seed, "acting layers", size, device, normal=True))
             learning.append(Noise(seed, "learning layers", 2 * size, device, normal=True))
         self._acting, self._learning = Draws(*acting), Draws(*learning)
-        self._memory_device = memory_device
+        self.memory_device = memory_device
         self.accelerate(compile=False)
 
     def accelerate(self, compile: bool) -> None:
         memory, learner, device = self.parts.memory, self.parts.learner, self.parts.actor.device
-        fast = partial(accelerated, device=device, compile=compile)
 
         def update(uniforms: Tensor, *noise: Tensor, learn: Hot = learner.learn) -> None:
             batch, ticket = memory.sample(uniforms)
             memory.write_priorities(ticket, learn(batch, *noise))
 
-        act = fast(self.parts.actor.act, *self._acting.example())
+        act = accelerated(self.parts.actor.act, *self._acting.example(), device=device, compile=compile)
+        fast = partial(accelerated, device=device, compile=compile and self.config.update_compiles)
         uniforms, *noise = self._learning.example()
-        if self._memory_device == device:
+        if self.memory_device == device:
             self._update = fast(update, uniforms, *noise)
         else:  # a graph cannot reach into host memory
-            example = memory.ring.gather(torch.zeros(len(uniforms), 1, dtype=torch.int64), torch.ones(len(uniforms), 1))
-            self._update = partial(update, learn=fast(learner.learn, example, *noise))
+            self._update = partial(update, learn=fast(learner.learn, memory.example(uniforms), *noise))
         self._act = act
+
+    def start(self) -> None:
+        self.streams.reset({stream: self.seed_for(stream) for stream in range(self.config.env.streams)})
+        self._answer()
+        self._started = True
+
+    def go_on(self) -> None:
+        """In place of `start`, once the parts, the streams and the counts have been restored."""
+        self._move_schedules()
+        self.streams.send(self.streams.rows["action"].tolist())
+        self._started = True
+
+    def seed_for(self, stream: int) -> int:
+        return derive_seed(self.config.run.seed, f"env at {self.now}" if self.now else "env", stream)
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         """Steps all streams once per yield, and gives the step count before and after."""
-        parts, streams, warmup, learner = self.parts, self.streams, self.config.memory.warmup, self.config.learner
-        every_stream = range(self.config.env.streams)
-        streams.reset({stream: derive_seed(self.config.run.seed, "env", stream) for stream in every_stream})
-        before = 0
+        if not self._started:
+            self.start()
         while True:
-            now = streams.steps
-            for schedule in parts.schedules.values():
-                schedule.move_to(now)
-            parts.actor.see(streams.rows)
-            draws = self._acting.next()
-            chosen = parts.actor.act_randomly(draws[0]) if now < warmup else self._act(*draws)
-            streams.rows["action"] = actions = chosen.tolist()
-            parts.memory.append(streams.rows, every_stream)
-            # On a GPU these calls only queue the work, which then runs while the envs step.
-            if len(parts.memory):
-                for _ in range(multiples(learner.train_every, max(before, warmup), now) * learner.updates):
-                    self.update()
-            parts.learner.target.after_steps(before, now)
-            parts.memory.sampler.after_steps(before, now)
-            yield before, now
-            before = now
-            streams.step(actions)
+            yield self.before, self.now
+            self.busy = "envs"
+            self.streams.receive()
+            self.busy = "agent"
+            self.before, self.now = self.now, self.streams.steps
+            self._answer()
+            self.busy = None
 
     def update(self) -> None:
+        self.parts.memory.settle()
         self._update(*self._learning.next())
         self.updates += 1
 
     def state(self) -> State:
         return self.parts.state() | nested(acting=self._acting.state(), learning=self._learning.state())
+
+    def _answer(self) -> None:
+        """Acts on the newest rows, then keeps them and learns while the envs may already be stepping."""
+        parts, streams, warmup, learner = self.parts, self.streams, self.config.memory.warmup, self.config.learner
+        before, now = self.before, self.now
+        self._move_schedules()
+        parts.actor.see(streams.rows)
+        act = parts.actor.act_randomly if now < warmup else self._act
+        streams.rows["action"] = actions = act(*self._acting.next()).tolist()
+        streams.send(actions)
+        parts.memory.append(streams.rows, range(len(actions)), parts.actor.lstm_state)
+        if len(parts.memory):
+            for _ in range(multiples(learner.train_every, max(before, warmup), now) * learner.updates):
+                self.update()
+        parts.learner.target.after_steps(before, now)
+        parts.memory.after_steps(before, now)
+
+    def _move_schedules(self) -> None:
+        for schedule in self.parts.schedules.values():
+            schedule.move_to(self.now)

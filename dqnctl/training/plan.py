@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,14 @@ from dqnctl.config.layer import to_yaml
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import load_preset
 from dqnctl.config.rules import idle_keys, refuse_contradictions, refuse_idle_choices, support
+from dqnctl.core import user_code
 from dqnctl.core.machine import usable_memory
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs import Source, open_source
 from dqnctl.errors import InputError
 
 GIB = 2**30
-SAMPLER_BYTES_PER_ROW = 44  # of the most demanding one
+SAMPLER_BYTES_PER_ROW = {"uniform": 16, "proportional": 28, "greedy": 28, "rank": 44}
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Plan:
     config: schema.Config
     source: Source
     idle: tuple[str, ...]  # keys that do not apply
+    any_device: bool = False  # another will do if `run.device` is missing
 
     @property
     def spaces(self) -> Spaces:
@@ -32,7 +36,11 @@ class Plan:
 
     @property
     def memory_bytes(self) -> int:
-        return self.config.memory.capacity * (self.spaces.row.itemsize + SAMPLER_BYTES_PER_ROW)
+        memory, lstm = self.config.memory, self.config.network.lstm
+        per_row: float = self.spaces.row.itemsize + SAMPLER_BYTES_PER_ROW[memory.type]
+        if memory.sequence and lstm and lstm.state == "stored":
+            per_row += 8 * lstm.units / (memory.sequence.length - memory.sequence.overlap)
+        return round(memory.capacity * per_row)
 
     @property
     def updates(self) -> int:
@@ -50,6 +58,11 @@ class Plan:
 
 def plan_run(preset: str | Path, overrides: Iterable[str] = ()) -> Plan:
     settings = load_preset(preset, overrides)
+    user_code.trust(settings.named_code, remember=True)
+    return plan_settings(settings)
+
+
+def plan_settings(settings: Settings) -> Plan:
     plan = fit_to_env(settings)
     refuse_contradictions(settings, plan.spaces.has_image)
     return plan
@@ -97,6 +110,6 @@ def settled(config: schema.Config, has_image: bool) -> schema.Config:
 def _without(config: schema.Config, keys: Iterable[str]) -> dict[str, Any]:
     values = config.model_dump(mode="json")
     for key in keys:
-        section, name = key.split(".")
-        values[section].pop(name, None)
+        *sections, name = key.split(".")
+        reduce(getitem, sections, values).pop(name, None)
     return values

@@ -8,7 +8,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from dqnctl.training.evaluation import Evaluation
+    from dqnctl.config.schema import Run
+    from dqnctl.core.evaluation import Evaluation
+    from dqnctl.storage.header import Standing
 
 
 @dataclass
@@ -23,10 +25,21 @@ class Progress:
     recent_returns: deque[float] = field(default_factory=lambda: deque(maxlen=20))
     metrics: dict[str, float | None] = field(default_factory=dict)  # the newest row of metrics.csv
     evaluating: bool = False
+    earlier_seconds: float = 0.0  # of the commands that trained this run before
+
+    @classmethod
+    def after(cls, run: "Run", standing: "Standing") -> "Progress":
+        progress = cls(run.steps, run.time_limit, episodes=standing.episodes, earlier_seconds=standing.seconds)
+        progress.recent_returns.extend(standing.recent_returns)
+        return progress
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self.started
+        return self.earlier_seconds + time.perf_counter() - self.started
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.time_limit is not None and time.perf_counter() - self.started >= self.time_limit
 
     @property
     def recent_return(self) -> float | None:
@@ -38,7 +51,7 @@ class Progress:
         if not (rate := self.metrics.get("steps_per_second")):
             return None
         left = (self.budget - self.steps) / rate
-        return max(0.0, min(left, self.time_limit - self.seconds) if self.time_limit else left)
+        return max(0.0, min(left, self.time_limit + self.earlier_seconds - self.seconds) if self.time_limit else left)
 
 
 class Watcher:
@@ -84,8 +97,8 @@ class Result:
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal stopped the run, which saved its weights first."""
+    """A signal stopped the run, which saved its state first."""
 
     def __init__(self, result: Result) -> None:
-        super().__init__(f"Stopped by {result.stopped_by} at step {result.steps:,}; the weights are in {result.run}.")
+        super().__init__(f"Stopped by {result.stopped_by} at step {result.steps:,}, and saved in {result.run}.")
         self.result = result

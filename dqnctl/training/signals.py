@@ -15,7 +15,7 @@ class Signalled(BaseException):
 
 class DeferredSignals:
     def __enter__(self) -> Self:
-        self._received: str | None = None
+        self.received: str | None = None
         # Only the main thread may set handlers.
         numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
         self._before = {number: signal.signal(number, self._receive) for number in numbers}
@@ -26,11 +26,11 @@ class DeferredSignals:
             signal.signal(number, handler)
 
     def poll(self) -> None:
-        if self._received:
-            raise Signalled(self._received)
+        if self.received:
+            raise Signalled(self.received)
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
-        if self._received is None:
-            self._received, self._since = signal.Signals(number).name, time.monotonic()
+        if self.received is None:
+            self.received, self._since = signal.Signals(number).name, time.monotonic()
         elif time.monotonic() - self._since > PATIENCE:
             self.poll()

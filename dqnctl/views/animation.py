@@ -3,21 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from dqnctl.core.evaluation import Evaluation
 from dqnctl.envs import Source
 from dqnctl.envs.streams import Frame
-from dqnctl.errors import InputError, RunError
-from dqnctl.training.evaluation import Evaluation
-from dqnctl.training.files import replacing
+from dqnctl.errors import RunError
+from dqnctl.storage.files import replacing
 from dqnctl.views.gif import write_gif
 
 
 def record(source: Source, evaluation: Evaluation, out: Path) -> None:
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(out) as file:
-            write_gif(file, _frames(source, evaluation), source.steps_per_second())
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    with replacing(out) as partial, partial.open("wb") as file:
+        write_gif(file, _frames(source, evaluation), source.steps_per_second())
 
 
 def _frames(source: Source, evaluation: Evaluation) -> Iterator[Frame]:

@@ -1,0 +1,54 @@
+"""The outcome of playing whole episodes."""
+
+import statistics
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+
+@dataclass
+class Playthrough:
+    """One episode: its seed and its action indices are enough to play it again."""
+
+    seed: int
+    score: float = 0.0
+    length: int = 0
+    cut_short: bool = False
+    actions: Annotated[list[int], Field(exclude=True)] = field(default_factory=list)  # checkpoints leave them out
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    episodes: list[Playthrough] = field(repr=False)
+
+    @property
+    def returns(self) -> list[float]:
+        return [episode.score for episode in self.episodes]
+
+    @property
+    def lengths(self) -> list[int]:
+        return [episode.length for episode in self.episodes]
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.returns)
+
+    @property
+    def std(self) -> float:
+        return statistics.pstdev(self.returns)
+
+    @property
+    def cut_short(self) -> int:
+        return sum(episode.cut_short for episode in self.episodes)
+
+    def summary(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("returns", "lengths", "mean", "std", "cut_short")}
+
+    def __str__(self) -> str:
+        cut = f", {self.cut_short} cut short at eval.max_steps" if self.cut_short else ""
+        spread = f"± {self.std:,.2f} over {len(self.episodes)} episodes" if self.episodes[1:] else "in one episode"
+        return f"{self.mean:,.2f} {spread}{cut}"
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {self}>"

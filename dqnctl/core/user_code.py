@@ -1,0 +1,88 @@
+"""Imports the user's own code, named as `package.module:Name` or `file.py:Name`.
+
+A checkpoint can name code too, and must never make it run. So only what this user has named before is imported.
+"""
+
+import hashlib
+import importlib
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+from platformdirs import user_state_path
+
+from dqnctl.errors import InputError
+
+_trusted_here: set[str] = set()
+
+
+def place_of(reference: str) -> str:
+    """The module or file that a name lies in; empty for a plain name."""
+    return reference.rpartition(":")[0]
+
+
+def trust_file() -> Path:
+    return user_state_path("dqnctl") / "trusted.txt"
+
+
+def trust(references: Iterable[str], remember: bool) -> None:
+    """Allows this code in this process or, with `remember`, from now on."""
+    places = set(filter(None, map(place_of, references)))
+    _trusted_here.update(places)
+    if remember and (new := places - _remembered()):
+        with suppress(OSError):  # a read-only home costs only a --trust-code later
+            trust_file().parent.mkdir(parents=True, exist_ok=True)
+            with trust_file().open("a", encoding="utf-8") as file:
+                file.writelines(f"{place}\n" for place in sorted(new))
+
+
+def import_place(reference: str) -> ModuleType:
+    place = place_of(reference)
+    if place not in _trusted_here and place not in _remembered():
+        raise InputError(
+            f"This checkpoint would run the code in {place}, which you have never named. If you trust it, pass "
+            "--trust-code."
+        )
+    if place.endswith(".py"):
+        return _import_file(Path(place))
+    try:
+        return importlib.import_module(place)
+    except ModuleNotFoundError as error:
+        raise InputError(f"Cannot import {place}: {error}. Install it, or name a file as in my_env.py:Name.") from None
+
+
+def fingerprints(references: Iterable[str]) -> dict[str, str]:
+    """The SHA-256 of each file that these names lie in, once they have been imported."""
+    modules = {place_of(reference): import_place(reference) for reference in references}
+    return {place: _fingerprint(Path(module.__file__)) for place, module in modules.items() if module.__file__}
+
+
+def _remembered() -> set[str]:
+    try:
+        return set(trust_file().read_text(encoding="utf-8", errors="replace").splitlines())
+    except OSError:
+        return set()
+
+
+def _fingerprint(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. If it has moved, name its new place in an override.")
+    # Named by place and content, so that it shadows no package, and an edited file is read again.
+    name = "user_code_" + hashlib.sha256(f"{path} {_fingerprint(path)}".encode()).hexdigest()[:16]
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # for the files that it imports from beside it
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,0 +1,37 @@
+"""The LSTM."""
+
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+from dqnctl.core.tensors import Recall
+
+# cuDNN packs the weights anew at each call, since they are views of the whole network's vector. That costs little.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk", module=__name__)
+
+
+class Lstm(nn.LSTMCell):
+    """With `actions`, it is also fed the previous action, one-hot, and the tanh of the reward that came of it."""
+
+    action_codes: Tensor
+
+    def __init__(self, inputs: int, units: int, actions: int) -> None:
+        super().__init__(inputs + actions + bool(actions), units)
+        self.register_buffer("action_codes", torch.arange(actions), persistent=False)
+        with torch.no_grad():
+            self.bias_ih.chunk(4)[1].add_(1)  # the forget gate starts open, so that early gradients reach far back
+
+    def unroll(self, features: Tensor, recall: Recall) -> tuple[Tensor, Tensor]:
+        """Features [B, L, inputs] to outputs [B, L, U], and the state after them."""
+        if len(self.action_codes):
+            action = recall.action.unsqueeze(-1) == self.action_codes
+            features = torch.cat([features, action.to(features.dtype), recall.reward.tanh().unsqueeze(-1)], -1)
+        hidden, cell = recall.state.unbind(1)
+        if features.shape[1] == 1:  # the fused kernel's set-up takes longer than one step does
+            hidden, cell = self(features.squeeze(1), (hidden, cell))
+            return hidden.unsqueeze(1), torch.stack([hidden, cell], 1)
+        start = [hidden.unsqueeze(0).contiguous(), cell.unsqueeze(0).contiguous()]
+        weights = [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
+        outputs, hidden, cell = torch.lstm(features, start, weights, True, 1, 0.0, torch.is_grad_enabled(), False, True)
+        return outputs, torch.stack([hidden[0], cell[0]], 1)

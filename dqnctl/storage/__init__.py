@@ -1,0 +1,1 @@
+"""What lies on the disk: run folders, weights, checkpoints and logs."""

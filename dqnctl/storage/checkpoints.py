@@ -1,0 +1,70 @@
+"""A run's `state/`: one checkpoint file, and beside it the pieces of the replay memory that it names."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from dqnctl.core.tensors import State
+from dqnctl.storage.folder import BEST, CHECKPOINT, TABLES, folder_of
+from dqnctl.storage.header import Header
+from dqnctl.storage.logs import first_rows
+from dqnctl.storage.tensors import THREADS, Stored, write_tensors
+
+ATTACHED = "files."  # the prefix of tensors that hold a whole file
+
+
+class Checkpoints:
+    """A changed piece goes into a new file, and the old one is deleted only once the new checkpoint is in place."""
+
+    def __init__(self, latest: Header | None = None) -> None:
+        self._pieces = dict(latest.pieces) if latest else {}
+        self._checksums = {name: latest.checksums[name] for name in latest.pieces} if latest else {}
+
+    def unsaved(self, edits: Mapping[str, int]) -> list[str]:
+        return [name for name, file in _piece_files(edits).items() if self._pieces.get(name) != file]
+
+    def write(self, folder: Path, header: Header, state: State, edits: Mapping[str, int]) -> None:
+        path, pieces, checksums = folder / CHECKPOINT, _piece_files(edits), dict(self._checksums)
+
+        def write_piece(name: str) -> None:
+            checksums.update(write_tensors(path.with_name(pieces[name]), {name: state[name]}, None))
+
+        try:
+            with ThreadPoolExecutor(THREADS) as pool:
+                list(pool.map(write_piece, self.unsaved(edits)))
+            rest = {name: tensor for name, tensor in state.items() if name not in edits}
+            write_tensors(path, rest, replace(header, pieces=pieces, checksums=checksums))
+        finally:
+            if path.exists():  # whichever checkpoint is there now decides what stays
+                self._adopt(Stored(path).header, path.parent)
+
+    def _adopt(self, latest: Header, state: Path) -> None:
+        self._pieces, self._checksums = latest.pieces, {name: latest.checksums[name] for name in latest.pieces}
+        for file in {*state.glob("memory.*.safetensors")} - {state / name for name in latest.pieces.values()}:
+            file.unlink(missing_ok=True)
+
+
+def attachments(stored: Stored) -> dict[str, bytes]:
+    """The best weights, and the tables as they were at the checkpoint."""
+    assert stored.header.standing
+    if not (folder := folder_of(stored.path)):
+        names = [name for name in (BEST, *TABLES) if ATTACHED + name in stored.names]
+        return {name: stored.tensor(ATTACHED + name).numpy().tobytes() for name in names}
+    found = {name: first_rows(folder / name, stored.header.standing.table_rows.get(name, 0)) for name in TABLES}
+    return found | ({BEST: (folder / BEST).read_bytes()} if (folder / BEST).exists() else {})
+
+
+def write_portable(stored: Stored, out: Path) -> None:
+    """The whole state, with the best weights and the tables, in one file."""
+    tensors = {name: stored.tensor(name) for name in stored.names}
+    for name, content in attachments(stored).items():
+        if content:
+            tensors[ATTACHED + name] = torch.frombuffer(bytearray(content), dtype=torch.uint8)
+    write_tensors(out, tensors, replace(stored.header, pieces={}))
+
+
+def _piece_files(edits: Mapping[str, int]) -> dict[str, str]:
+    return {name: f"{name}-{count}.safetensors" for name, count in edits.items() if count}

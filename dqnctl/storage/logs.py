@@ -1,0 +1,67 @@
+"""The run folder's manifest and tables."""
+
+import csv
+import json
+import platform
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dqnctl.core.machine import processor, usable_cores
+from dqnctl.storage.files import sync, write_text, writing
+from dqnctl.storage.folder import MANIFEST
+from dqnctl.storage.header import FORMAT_VERSION
+
+PACKAGES = ("dqnctl", "torch", "gymnasium", "ale-py", "numpy")
+
+
+def write_manifest(folder: Path, step: int, devices: dict[str, str], code: dict[str, str]) -> None:
+    """Describes the command that starts a run. Each that continues it is added under `continued`."""
+    call: dict[str, Any] = {
+        "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "step": step,
+        "command": sys.argv,
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+        "hardware": {"system": platform.platform(), "processor": processor(), "cores": usable_cores(), **devices},
+        "code": code,
+    }
+    manifest = {"format": FORMAT_VERSION, **call}
+    with suppress(OSError, ValueError):  # nothing depends on it, so a missing or broken one is simply begun anew
+        earlier = json.loads((folder / MANIFEST).read_bytes())
+        manifest = earlier | {"continued": [*earlier.get("continued", []), call]}
+    write_text(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+
+
+def first_rows(path: Path, count: int) -> bytes:
+    """A table's heading and so many of its rows, or fewer if it has no more whole ones."""
+    if not path.exists():
+        return b""
+    with path.open("rb") as file:
+        return b"".join(line for line in islice(file, count + 1) if line.endswith(b"\n"))
+
+
+class Table:
+    """A CSV file that is complete after each `extend`, so that it can be read while the run goes on."""
+
+    def __init__(self, path: Path, columns: Sequence[str], kept_rows: int) -> None:
+        self._path, self.columns = path, columns
+        kept = first_rows(path, kept_rows)
+        with writing(path), path.open("ab") as file:
+            file.truncate(len(kept))
+        self.rows = kept.count(b"\n") - 1
+        if not kept:
+            self.extend([columns])
+
+    def extend(self, rows: Sequence[Iterable[object]]) -> None:
+        with writing(self._path), self._path.open("a", newline="", encoding="utf-8") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
+        self.rows += len(rows)
+
+    def sync(self) -> None:
+        with writing(self._path):
+            sync(self._path)

@@ -1,0 +1,79 @@
+"""Tensors to and from safetensors files, each with a checksum."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from dqnctl.core.tensors import State
+from dqnctl.errors import InputError
+from dqnctl.storage.files import replacing
+from dqnctl.storage.header import Header, checksum, damaged, read_header
+
+THREADS = 4  # so that the disk works while tensors are checked and copied
+
+
+def write_tensors(path: Path, tensors: State, header: Header | None) -> dict[str, str]:
+    """Gives their checksums. Host tensors are written from where they are, without a copy."""
+    # Through NumPy, each gets a storage of its own. Safetensors would take views of one buffer for duplicates.
+    tensors = {name: _unshared(tensor.detach().cpu().contiguous()) for name, tensor in tensors.items()}
+    checksums = {name: _checksum(tensor) for name, tensor in tensors.items()}
+    metadata = header and replace(header, checksums=header.checksums | checksums).metadata()
+    with replacing(path) as partial:
+        partial.touch()
+        usual_mode = partial.stat().st_mode
+        safetensors.torch.save_file(tensors, partial, metadata or None)
+        partial.chmod(usual_mode)  # safetensors makes it readable by its owner alone
+    return checksums
+
+
+class Stored:
+    """A weights file or a checkpoint. Its tensors are mapped one by one, so that none is ever in memory twice."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.header = path, read_header(path)
+        self._file = safetensors.safe_open(path, "pt")  # held open, since a run may put another in its place
+        self.names = list(self.header.checksums or self._file.keys())
+
+    def tensor(self, name: str) -> Tensor:
+        piece = self.header.pieces.get(name)
+        path = self.path.with_name(piece) if piece else self.path
+        try:
+            tensor = (safetensors.safe_open(path, "pt") if piece else self._file).get_tensor(name)
+        except (safetensors.SafetensorError, OSError) as error:
+            raise damaged(path, error) from None
+        if self.header.checksums and _checksum(tensor) != self.header.checksums[name]:
+            raise damaged(path, f"{name} has been altered")
+        return tensor
+
+    def weights(self) -> State:
+        prefix = "network." if self.header.standing else ""
+        return {name.removeprefix(prefix): self.tensor(name) for name in self.names if name.startswith(prefix)}
+
+    def copy_into(self, live: State, edits: Mapping[str, int]) -> None:
+        """Restores a state. Those of its tensors that have `edits` may be missing, if they were blank."""
+
+        def copy(name: str) -> None:
+            if name not in self.names or (tensor := self.tensor(name)).shape != live[name].shape:
+                raise InputError(f"{name} in {self.path} does not fit the agent that its config describes.")
+            live[name].detach().copy_(tensor)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(copy, [name for name in live if name in self.names or name not in edits]))
+
+
+def _bytes(tensor: Tensor) -> Tensor:
+    return tensor.reshape(-1).view(torch.uint8) if tensor.numel() else torch.empty(0, dtype=torch.uint8)
+
+
+def _unshared(tensor: Tensor) -> Tensor:
+    return torch.from_numpy(_bytes(tensor).numpy()).view(tensor.dtype).view(tensor.shape) if tensor.numel() else tensor
+
+
+def _checksum(tensor: Tensor) -> str:
+    return f"{str(tensor.dtype).removeprefix('torch.')}:{checksum(_bytes(tensor).numpy())}"

@@ -1,0 +1,122 @@
+"""Decides whether, and under which settings, a stored run goes on. Nothing here imports torch."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dqnctl.config.layer import Layer, read_overrides
+from dqnctl.config.merge import Settings
+from dqnctl.config.presets import stack
+from dqnctl.config.schema import Config
+from dqnctl.core import user_code
+from dqnctl.errors import InputError
+from dqnctl.storage.folder import BEST, load_command
+from dqnctl.storage.header import Header, Standing, read_header
+from dqnctl.training.plan import Plan, plan_settings
+from dqnctl.training.progress import Best, Result
+
+MACHINE_KEYS = ("device", "threads", "precision", "compile")  # of `run`
+
+# Another node or job may want these otherwise, and the experiment is still the same.
+_JOB_SETTINGS = (
+    *(f"run.{key}" for key in MACHINE_KEYS),
+    *("description", "env.workers", "env.restore", "run.time_limit", "run.checkpoint_every"),
+)
+# The stored state means the same under any value of these.
+_FREE_SETTINGS = (
+    *_JOB_SETTINGS,
+    *("run.steps", "run.stop_at_return", "run.log_every", "eval", "env.id", "env.kwargs", "env.max_episode_steps"),
+    *("memory.warmup", "memory.beta", "memory.sort_every", "memory.sequence.eta"),
+    *(f"policy.{key}" for key in ("epsilon", "temperature", "base", "alpha")),
+    *(f"learner.{key}" for key in ("gamma", "double", "munchausen", "loss", "batch_size", "train_every", "updates")),
+    *("learner.grad_clip", "learner.target.every", "learner.target.tau", "learner.optimizer.lr"),
+    *(f"learner.optimizer.{key}" for key in ("eps", "beta1", "beta2", "decay")),
+)
+
+
+def stored_settings(path: Path, header: Header, overrides: list[str], trust_code: bool) -> Settings:
+    """The stored config, with what was `auto` left to this machine again, and then the overrides."""
+    auto = header.standing.auto if header.standing else MACHINE_KEYS
+    this_machine = Layer("this machine", {"run": dict.fromkeys(auto, "auto")}, own=False)
+    settings = stack([Layer(str(path), header.config, own=False), this_machine, read_overrides(overrides)])
+    user_code.trust(settings.named_code, remember=True)
+    if trust_code:
+        user_code.trust(settings.config.code, remember=False)
+    return settings
+
+
+def refuse_changes(settings: Settings, allowed: tuple[str, ...], why: str) -> None:
+    for key, origin in settings.origins.items():
+        if origin.chosen and not _is_among(key, allowed):
+            raise settings.error(f"{key} {why}", key)
+
+
+def plan_continuation(path: Path, header: Header, overrides: list[str], trust_code: bool) -> Plan:
+    settings = stored_settings(path, header, overrides, trust_code)
+    if header.standing:
+        warm_start = "To start a new run from its weights, load a weights file such as last.safetensors."
+        refuse_changes(settings, _FREE_SETTINGS, f"cannot change, as the stored state would not fit. {warm_start}")
+    plan = plan_settings(settings)
+    if header.standing and not plan.config.run.checkpoint_every:
+        raise settings.error("a run that has a checkpoint keeps it up to date.", "run.checkpoint_every")
+    if plan.spaces != header.spaces:
+        raise InputError(f"{plan.config.env.id} has other observations or actions than the agent was trained on.")
+    # A GPU that the run once asked for need not be here. One that is asked for now must be.
+    return replace(plan, any_device=not any(text.startswith("run.device") for text in overrides))
+
+
+def job_overrides(folder: Path, standing: Standing, plan: Plan) -> list[str]:
+    """What `train --resume` may change in a run. Any other difference from how it was started is refused."""
+    # Through the schema, so that a setting which is newer than the run counts with its default.
+    before = dict(_flat(stack([Layer(str(folder), standing.asked, own=False)]).config.model_dump(mode="json")))
+    now = dict(_flat(stack([Layer("the preset", plan.values(), own=False)]).config.model_dump(mode="json")))
+    changed = [key for key in before | now if before.get(key) != now.get(key)]
+    if refused := [key for key in changed if not _is_among(key, _JOB_SETTINGS)]:
+        differences = "; ".join(f"{key} was {before.get(key)} and is now {now.get(key)}" for key in refused)
+        raise InputError(
+            f"{folder} was started with other settings: {differences}. Give another --out, or change them on purpose "
+            f"with `{load_command(folder)} KEY=VALUE`."
+        )
+    return [f"{key}={'null' if now[key] is None else now[key]}" for key in changed if key != "description"]
+
+
+def reached_return(config: Config, standing: Standing, step: int) -> bool:
+    goal, evaluation = config.run.stop_at_return, standing.evaluation
+    return bool(goal is not None and evaluation and standing.evaluated_step == step and evaluation.mean >= goal)
+
+
+def finished(folder: Path, header: Header, config: Config) -> Result | None:
+    """The run's result, if it has nothing left to do."""
+    standing, step = header.standing, header.step
+    assert standing
+    final = standing.evaluation if standing.evaluated_step == step else None
+    if reached_return(config, standing, step):
+        stopped_by = "return"
+    elif step >= config.run.steps and (final or not config.eval.episodes) and standing.logged_step == step:
+        stopped_by = "steps"
+    else:
+        return None
+    return Result(
+        folder, step, standing.updates, standing.episodes, standing.seconds, final, best_in(folder), stopped_by
+    )
+
+
+def best_in(folder: Path) -> Best | None:
+    with suppress(InputError):  # with the file gone, the next evaluation is the best
+        header = read_header(folder / BEST)
+        return None if header.mean is None else Best(header.step, header.mean)
+    return None
+
+
+def _is_among(key: str, allowed: tuple[str, ...]) -> bool:
+    return any(key == name or key.startswith(f"{name}.") for name in allowed)
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

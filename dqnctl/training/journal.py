@@ -1,0 +1,87 @@
+"""Keeps a run's three tables, and its progress, up to date."""
+
+from pathlib import Path
+from statistics import fmean
+
+from dqnctl.config import schema
+from dqnctl.core.evaluation import Evaluation
+from dqnctl.storage.folder import TABLES
+from dqnctl.storage.header import Standing
+from dqnctl.storage.logs import Table
+from dqnctl.training.loop import Loop
+from dqnctl.training.progress import Progress
+
+
+class Journal:
+    def __init__(self, folder: Path, loop: Loop, standing: Standing, progress: Progress) -> None:
+        self._loop, self._standing, self._progress = loop, standing, progress
+        policy, streams = loop.config.policy, loop.config.env.streams
+        # On Ape-X's ladder, the returns of the exploring half say little about the policy.
+        self._ladder = policy.ladder(streams) if isinstance(policy, schema.Apex) else []
+        self._first_greedy = streams // 2 if self._ladder else 0
+        self._halves: dict[str, list[float]] = {"exploring_return": [], "greedy_return": []} if self._ladder else {}
+        columns = (
+            ["step", "stream", "return", "length", "seconds", *(["epsilon"] if self._ladder else [])],
+            ["step", "mean", "std", "seconds"],
+            ["step", "updates", "loss", "q_mean", *loop.parts.schedules, *self._halves, "steps_per_second", "seconds"],
+        )
+        self._tables = {
+            name: Table(folder / name, heading, standing.table_rows.get(name, 0))
+            for name, heading in zip(TABLES, columns, strict=True)
+        }
+        self._episodes, self._evals, self._metrics = self._tables.values()
+        self._unwritten: list[list[float]] = []
+        self.restart_rate()
+
+    def restart_rate(self) -> None:
+        """Leaves the time since the latest row of metrics out of the next one's rate."""
+        self._rate_from = self._loop.now, self._progress.seconds
+
+    def add_episodes(self) -> None:
+        finished, progress = self._loop.streams.finished, self._progress
+        for episode in finished:
+            rung = self._ladder[episode.stream : episode.stream + 1]
+            self._unwritten.append([*episode, round(progress.seconds, 3), *map(_rounded, rung)])
+            if greedy := episode.stream >= self._first_greedy:
+                progress.recent_returns.append(episode.score)
+            if self._ladder:
+                self._halves["greedy_return" if greedy else "exploring_return"].append(episode.score)
+        progress.episodes += len(finished)
+        finished.clear()
+
+    def add_evaluation(self, evaluation: Evaluation) -> None:
+        self._standing.evaluated_step, self._standing.evaluation = self._loop.now, evaluation
+        self._evals.extend([(self._loop.now, evaluation.mean, evaluation.std, round(self._progress.seconds, 3))])
+
+    def add_metrics(self) -> None:
+        loop, standing, seconds = self._loop, self._standing, self._progress.seconds
+        totals, updates = loop.parts.learner.totals, loop.updates - standing.logged_updates
+        loss, q_mean = (totals / updates).tolist() if updates else (None, None)
+        totals.zero_()
+        returns = [fmean(scores) if scores else None for scores in self._halves.values()]
+        rate = (loop.now - self._rate_from[0]) / (seconds - self._rate_from[1])
+        measures = [loss, q_mean, *(schedule.value for schedule in loop.parts.schedules.values()), *returns, rate]
+        row = [loop.now, loop.updates, *(x and _rounded(x) for x in measures), round(seconds, 3)]
+        self._metrics.extend([row])
+        self._write_episodes()
+        self._halves = {name: [] for name in self._halves}
+        standing.logged_step, standing.logged_updates = loop.now, loop.updates
+        self._progress.metrics = dict(zip(self._metrics.columns, row, strict=True))
+
+    def sync(self) -> None:
+        """Puts all that has happened on the disk, and notes in the standing how much that is."""
+        standing, progress = self._standing, self._progress
+        self._write_episodes()
+        for name, table in self._tables.items():
+            table.sync()
+            standing.table_rows[name] = table.rows
+        standing.episodes, standing.seconds = progress.episodes, progress.seconds
+        standing.recent_returns = list(progress.recent_returns)
+
+    def _write_episodes(self) -> None:
+        self._episodes.extend(self._unwritten)
+        self._unwritten.clear()
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.6g}")

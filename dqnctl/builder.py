@@ -1,5 +1,6 @@
 """The one place where settings become objects."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import torch
@@ -15,7 +16,7 @@ from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.core.tensors import State, nested
 from dqnctl.learners import losses, optimizers
-from dqnctl.learners.flat import share_one_vector
+from dqnctl.learners.flat import Follower, share_one_vector
 from dqnctl.learners.munchausen import Munchausen
 from dqnctl.learners.q_learning import QLearning
 from dqnctl.learners.target import HardTarget, SoftTarget, Target
@@ -29,7 +30,6 @@ from dqnctl.networks.torsos import build_torso
 from dqnctl.policies import rules
 
 CPU = torch.device("cpu")
-MIN_STREAMS_FOR_BFLOAT16 = 8  # with fewer, casting the weights costs more than acting with them saves
 
 
 @dataclass
@@ -51,6 +51,11 @@ class Parts:
             learner=self.learner.state(),
         )
 
+    def restored(self) -> None:
+        """Call after copying into `state`."""
+        self.memory.restored()
+        self.learner.refresh()
+
 
 def build_agent(
     config: Config,
@@ -62,15 +67,15 @@ def build_agent(
     """`network` is one from `build_network` to start with, in place of a new one."""
     schedules = _Schedules()
     dtype = torch.bfloat16 if config.run.precision == "bfloat16" else torch.float32
-    acting_dtype = dtype if config.env.streams >= MIN_STREAMS_FOR_BFLOAT16 else torch.float32
     network = (network or build_network(config, spaces)).to(device)
     weights = share_one_vector(network)
+    working = network.working_copy(dtype)
     policy = _policy(config, schedules, device)
     return Parts(
         network=network,
         weights=weights,
-        actor=Actor(network, policy, spaces, config.env.streams, config.env.frame_stack, acting_dtype),
-        learner=_learner(config, network, weights, dtype, schedules),
+        actor=Actor(working, policy, spaces, config.env.streams, config.env.frame_stack, dtype),
+        learner=_learner(config, network, working, weights, dtype, schedules),
         memory=_memory(config, spaces, schedules, memory_device),
         schedules=schedules,
     )
@@ -108,7 +113,8 @@ def _encoder(config: Config, part: Input) -> encoders.Encoder:
             return encoders.Categories(part, frames)
         case "image":
             height, width, channels = part.shape
-            return encoders.Pictures(*build_torso(config.network.torso, (frames * channels, height, width)))
+            shape = (frames * channels, height, width)
+            return encoders.Pictures(*build_torso(config.network.torso, shape, config.network.contrast))
 
 
 def _rescaling(config: Config) -> Rescaling:
@@ -167,14 +173,15 @@ def _policy(config: Config, schedules: _Schedules, device: torch.device) -> rule
 
 
 def _learner(
-    config: Config, network: QNetwork, weights: Tensor, dtype: torch.dtype, schedules: _Schedules
+    config: Config, network: QNetwork, working: QNetwork, weights: Tensor, dtype: torch.dtype, schedules: _Schedules
 ) -> QLearning:
     learner = config.learner
     return QLearning(
-        network=network,
-        parameters=list(network.parameters()),
+        network=working,
+        parameters=list(working.parameters()),
+        refresh=Follower(working, network),
         head=network.head,
-        target=_target(learner, network, weights, dtype),
+        target=_target(learner, network, working, weights),
         optimizer=_optimizer(learner, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),
         loss=_loss(config, network.head),
         double=learner.double,
@@ -184,14 +191,14 @@ def _learner(
     )
 
 
-def _target(config: schema.Learner, network: QNetwork, weights: Tensor, dtype: torch.dtype) -> Target:
+def _target(config: schema.Learner, network: QNetwork, working: QNetwork, weights: Tensor) -> Target:
     match config.target:
         case schema.NoTarget():
-            return Target(network)
+            return Target(working)
         case schema.HardTarget(every=every):
-            return HardTarget(network.frozen_copy(dtype), network, every)
+            return HardTarget(deepcopy(working).requires_grad_(False), working, every)
         case schema.SoftTarget(tau=tau):  # whose small moves would be lost to rounding in bfloat16
-            return SoftTarget(network.frozen_copy(torch.float32), weights, tau)
+            return SoftTarget(deepcopy(network).requires_grad_(False), weights, tau)
 
 
 def _loss(config: Config, head: heads.Head) -> losses.Loss:

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 import dqnctl
 from dqnctl.builder import build_agent
 from dqnctl.storage.tensors import Stored
+from dqnctl.training.acceleration import accelerated, traced
 from dqnctl.training.loop import Loop
 from dqnctl.training.plan import plan_run, settled
 
@@ -113,6 +114,15 @@ def make_loop(preset, overrides="", device=CPU, memory_device=CPU):
     plan = replace(plan, config=settled(plan.config, plan.spaces.has_image))
     parts = build_agent(plan.config, plan.spaces, device, memory_device)
     return Loop(plan.config, parts, plan.source.streams(plan.config.env.streams), memory_device)
+
+
+def replay_traces(monkeypatch):
+    """From now on, loops run one trace of each hot function over and over."""
+
+    def replayed(function, *examples, **options):
+        return accelerated(traced(function, *examples), *examples, **options)
+
+    monkeypatch.setattr("dqnctl.training.loop.accelerated", replayed)
 
 
 def run_loop(loop, steps):

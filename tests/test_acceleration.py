@@ -5,11 +5,10 @@ import os
 
 import pytest
 import torch
-from helpers import CPU, cli, interrupted, make_loop, ramp, run_loop, same_state, shrunk
+from helpers import CPU, cli, interrupted, make_loop, ramp, replay_traces, run_loop, same_state, shrunk
 
 import dqnctl
-from dqnctl.training import loop as loop_module
-from dqnctl.training.acceleration import CudaGraph, traced
+from dqnctl.training.acceleration import CudaGraph
 
 SMALL = "memory.capacity=120 memory.warmup=40 learner.batch_size=8 learner.train_every=4"
 RAMPS = ramp("learner.optimizer.lr", 1e-3, 1e-4)
@@ -42,14 +41,14 @@ def assert_same_state(first, second):
 def test_traced_equals_eager(case, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", case != "recurrent")  # its fused LSTM cannot be traced
     eager = loop_for(case)
-    monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))
+    replay_traces(monkeypatch)
     assert_same_state(eager, loop_for(case))
 
 
 @pytest.mark.parametrize("case", ["masked", "rainbow"])
 def test_a_ring_on_another_device_gives_the_same_run(case, monkeypatch):
     together = loop_for(case)
-    monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))
+    replay_traces(monkeypatch)
     assert_same_state(together, loop_for(case, CPU, torch.device("cpu", 0)))  # which torch takes for another
 
 

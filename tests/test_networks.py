@@ -6,6 +6,7 @@ import dqnctl
 from dqnctl.core.spaces import Input
 from dqnctl.networks.dense import Dense, noise_factors
 from dqnctl.networks.encoders import Categories, Pictures
+from dqnctl.networks.torsos import build_torso
 
 
 @pytest.mark.parametrize(("preset", "weights"), [("dqn-paper", 1_687_206), ("dqn-2013", 677_686)])
@@ -57,3 +58,20 @@ def test_noise_is_on_in_training_and_off_in_evaluation(train):
     assert run_loop(loop, 16).updates == 0 and len(set(seen)) == len(seen) == 3
     agent = dqnctl.load(train("OneState-v0", "network.noisy=true").run)
     assert agent.q_values([1]).tolist() == agent.q_values([1]).tolist()
+
+
+@pytest.mark.parametrize("layers", [[(5, 8, 4)], [(5, 5, 5)], [(5, 3, 2)], [(5, 4, 2)]])
+@pytest.mark.parametrize(("frames", "channels"), [(4, 1), (2, 3)])
+def test_blocks_as_channels_give_the_plain_convolution(layers, frames, channels):
+    encoder = Pictures(*build_torso(layers, (frames * channels, 23, 28)))
+    pixels = torch.randint(256, (2, frames, 23, 28, channels), dtype=torch.uint8)
+    plain = torch.nn.Conv2d.forward(encoder.torso[0], pixels.permute(0, 1, 4, 2, 3).flatten(1, 2) / 255).relu()
+    torch.testing.assert_close(encoder(pixels, torch.float32), plain.permute(0, 2, 3, 1).flatten(1))
+
+
+def test_contrast_is_blind_to_the_backgrounds_brightness():
+    encoder = Pictures(*build_torso("nature", (4, 84, 84), contrast=True))
+    pixels = torch.zeros(1, 4, 84, 84, 1, dtype=torch.uint8)
+    pixels[:, :, 40:42, 40:42] = 150
+    dark, bright = (encoder(pixels + background, torch.float32) for background in (0, 100))
+    assert dark.max() > 0.1 and torch.allclose(dark, bright, atol=1e-4)

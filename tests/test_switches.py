@@ -6,10 +6,7 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 import torch
-from helpers import last_agent, make_loop, ramp, run_loop
-
-from dqnctl.training import loop as loop_module
-from dqnctl.training.acceleration import traced
+from helpers import last_agent, make_loop, ramp, replay_traces, run_loop
 
 CATEGORICAL = "network.head.type=categorical network.head.v_min=0 network.head.v_max=12 network.head.atoms=13"
 QUANTILE = "network.head.type=quantile network.head.quantiles=5"
@@ -86,7 +83,7 @@ def test_switches_combine_train_and_trace(switches, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", LSTM not in switches)  # its fused LSTM cannot be traced
     eager = make_loop("dqn-cartpole", overrides)
     before = [weights.clone() for weights in eager.parts.network.parameters()]
-    monkeypatch.setattr(loop_module, "accelerated", lambda function, *examples, **_: traced(function, *examples))
+    replay_traces(monkeypatch)
     replayed = make_loop("dqn-cartpole", overrides)
     torch.testing.assert_close(run_loop(eager, 100).state(), run_loop(replayed, 100).state(), rtol=0, atol=0)
     assert not all(map(torch.equal, before, eager.parts.network.parameters()))

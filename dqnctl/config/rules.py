@@ -40,6 +40,8 @@ def idle_keys(config: Config, traits: EnvTraits) -> Iterator[Idle]:
         yield Idle("env.action_bins", "env.id", f"the actions of {env} are not continuous")
     if not traits.bounded_values:
         yield Idle("env.scale_observations", "env.id", f"{env} does not observe a Box of floats with finite bounds")
+    if network.torso == "mlp" or not (traits.image and config.env.image):
+        yield Idle("network.contrast", "network.torso" if traits.image else "env.id", "there are no convolutions")
     if not network.hidden:
         yield Idle("network.layer_norm", "network.hidden", "there are no hidden layers")
     if isinstance(memory, schema.Prioritized) and not memory.importance_sampling:

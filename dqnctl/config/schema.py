@@ -124,6 +124,9 @@ class Network(Section):
     torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala"] | Convolutions = "auto"
     """What pictures pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
     pictures and `mlp` otherwise."""
+    contrast: Switch = False
+    """Let the first convolution see only local contrast, and start all of them from He's weights. Small objects on a
+    plain background are then learned several times sooner."""
     hidden: Widths = [128, 128]
     """The dense layers after the torso."""
     layer_norm: Switch = False

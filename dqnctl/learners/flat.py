@@ -22,3 +22,16 @@ def share_one_vector(network: nn.Module) -> Tensor:
 
 def _in_memory_order(tensor: Tensor) -> Tensor:
     return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor
+
+
+class Follower:
+    """Copies one network's weights into another of the same shape, whatever its precision."""
+
+    def __init__(self, follower: nn.Module, leader: nn.Module) -> None:
+        pairs = zip(follower.parameters(), leader.parameters(), strict=True)
+        self._pairs = [(own.detach(), leading.detach()) for own, leading in pairs if own is not leading]
+
+    def __call__(self) -> None:
+        """Hot."""
+        for own, leading in self._pairs:
+            own.copy_(leading)

@@ -1,6 +1,6 @@
 """Q-learning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -17,8 +17,9 @@ from dqnctl.learners.target import Target
 
 @dataclass
 class QLearning:
-    network: Network
+    network: Network  # the working copy, which gradients are taken of
     parameters: Sequence[Tensor]
+    refresh: Callable[[], None]  # brings it up to date, after `learn`; compiled with it, that would cost another copy
     head: Head
     target: Target
     optimizer: Optimizer
@@ -40,7 +41,7 @@ class QLearning:
             outputs = taken(online.now(), batch.action)
             losses, errors = self.loss(outputs, *self._bootstrap(batch, online, target))
             loss = (batch.weight * losses).sum() / len(losses)  # summed over a sequence
-        gradient = flatten(torch.autograd.grad(loss, self.parameters))
+        gradient = flatten([part.to(self.dtype) for part in torch.autograd.grad(loss, self.parameters)]).float()
         if self.grad_clip:
             gradient *= (self.grad_clip / gradient.norm()).clamp(max=1)
         self.optimizer.step(gradient)

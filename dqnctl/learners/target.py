@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from dqnctl.core.schedule import multiples
 from dqnctl.core.tensors import State
-from dqnctl.learners.flat import share_one_vector
+from dqnctl.learners.flat import Follower, share_one_vector
 
 
 class Target:
@@ -28,13 +28,11 @@ class Target:
 class HardTarget(Target):
     def __init__(self, network: nn.Module, online: nn.Module, every: int) -> None:
         super().__init__(network)
-        self._pairs = list(zip(network.parameters(), online.parameters(), strict=True))
-        self._every = every
+        self._copy, self._every = Follower(network, online), every
 
     def after_steps(self, before: int, now: int) -> None:
         if multiples(self._every, before, now):
-            for own, online in self._pairs:
-                own.copy_(online.detach())
+            self._copy()
 
     def state(self) -> State:
         return self.network.state_dict()

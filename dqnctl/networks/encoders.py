@@ -42,19 +42,16 @@ class Categories(Encoder):
 class Pictures(Encoder):
     """Stays channels-last from the bytes to the flattened features, so that no layer has to reorder them."""
 
-    def __init__(self, torso: nn.Module, width: int) -> None:
+    def __init__(self, torso: nn.Module, width: int, block: int = 1) -> None:
+        """The torso takes each square of `block` pixels a side as one position with more channels."""
         super().__init__()
-        self.torso, self.width = torso, width
+        self.torso, self.width, self._block = torso, width, block
 
     def forward(self, pixels: Tensor, dtype: torch.dtype) -> Tensor:
-        stacked = _frames_as_channels(pixels).to(dtype).mul_(1 / 255)
-        return self.torso(stacked.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)
-
-
-def _frames_as_channels(pixels: Tensor) -> Tensor:
-    """[N, K, height, width, C] to [N, height, width, K * C]."""
-    # Four bytes make a word, which a CPU vectorises; moving bytes it does not. ONNX cannot express that.
-    if pixels.shape[1] == 4 and pixels.shape[-1] == 1 and not torch.compiler.is_exporting():
-        first, second, third, fourth = pixels.int().unbind(1)
-        return (first | second << 8 | third << 16 | fourth << 24).view(torch.uint8)
-    return torch.cat(pixels.unbind(1), -1)
+        _, frames, height, width, channels = pixels.shape
+        block, rows, columns = self._block, height // self._block, width // self._block
+        blocks = pixels[:, :, : rows * block, : columns * block].unflatten(3, (-1, block)).unflatten(2, (-1, block))
+        # Scaled before it is reshaped, or the compiler would work out each pixel's place by division.
+        maps = blocks.permute(0, 2, 4, 1, 6, 3, 5).to(dtype, memory_format=torch.contiguous_format).mul_(1 / 255)
+        maps = maps.reshape(-1, rows, columns, frames * channels * block * block)
+        return self.torso(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)

@@ -50,13 +50,13 @@ class QNetwork(nn.Module):
         self._noise_sizes = [size for layer in self.modules() if isinstance(layer, Dense) for size in layer.noise_sizes]
         self.noise_size = sum(self._noise_sizes)
 
-    def frozen_copy(self, dtype: torch.dtype) -> Self:
-        """A copy that holds its large weights in the `dtype` it computes in, and so need not cast them at each call."""
-        copy = deepcopy(self).requires_grad_(False)
-        for weights in nn.ModuleList(filter(None, [copy.encoders, copy.hidden, copy.value_hidden])).parameters():
-            if weights.ndim > 1:
-                weights.data = weights.to(dtype)
-        return copy
+    def working_copy(self, dtype: torch.dtype) -> Self:
+        """Has its own large weights, in the `dtype` that it computes in, and shares the rest with this network."""
+        twins: dict[int, nn.Parameter] = {id(weights): weights for weights in self.parameters()}
+        for weights in nn.ModuleList(filter(None, [self.encoders, self.hidden, self.value_hidden])).parameters():
+            if weights.ndim > 1 and weights.dtype != dtype:
+                twins[id(weights)] = nn.Parameter(weights.detach().to(dtype))
+        return deepcopy(self, twins)
 
     def forward(
         self, observation: Observation, noise: Tensor | None = None, dtype: torch.dtype = torch.float32
@@ -69,8 +69,8 @@ class QNetwork(nn.Module):
     ) -> tuple[Tensor, Tensor | None]:
         """Outputs [B, L, A, Z], which `head` turns into values, and the LSTM's state after them.
 
-        `noise` is `noise_size` standard normal numbers; without it, noisy layers use their means. `dtype` applies to
-        neither the LSTM nor the output layers, which need all of float32's digits.
+        `noise` is `noise_size` standard normal numbers; without it, noisy layers use their means. `dtype` applies
+        below the output layers, which need all of float32's digits.
         """
         steps, device, state = observation[0].shape[:2], observation[0].device, None
         factors = None if noise is None else noise_factors(noise, self._noise_sizes)
@@ -82,7 +82,7 @@ class QNetwork(nn.Module):
                 shared = layer(shared, factors)
         if self.lstm:
             assert recall is not None
-            shared, state = self.lstm.unroll(shared.float().unflatten(0, steps), recall)
+            shared, state = self.lstm.unroll(shared.to(dtype).unflatten(0, steps), recall)
             shared = shared.flatten(0, 1)
         with _computing_in(dtype, device):
             features = layers[-1](shared, factors) if layers else shared

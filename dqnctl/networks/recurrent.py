@@ -25,13 +25,13 @@ class Lstm(nn.LSTMCell):
     def unroll(self, features: Tensor, recall: Recall) -> tuple[Tensor, Tensor]:
         """Features [B, L, inputs] to outputs [B, L, U], and the state after them."""
         if len(self.action_codes):
-            action = recall.action.unsqueeze(-1) == self.action_codes
-            features = torch.cat([features, action.to(features.dtype), recall.reward.tanh().unsqueeze(-1)], -1)
-        hidden, cell = recall.state.unbind(1)
-        if features.shape[1] == 1:  # the fused kernel's set-up takes longer than one step does
-            hidden, cell = self(features.squeeze(1), (hidden, cell))
+            fed = [recall.action.unsqueeze(-1) == self.action_codes, recall.reward.tanh().unsqueeze(-1)]
+            features = torch.cat([features, *(x.to(features.dtype) for x in fed)], -1)
+        # The fused kernel's set-up takes longer than one step does. Acting also keeps its long-lived state in float32.
+        if features.shape[1] == 1:
+            hidden, cell = self(features.squeeze(1).float(), recall.state.unbind(1))
             return hidden.unsqueeze(1), torch.stack([hidden, cell], 1)
-        start = [hidden.unsqueeze(0).contiguous(), cell.unsqueeze(0).contiguous()]
-        weights = [self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh]
+        start = recall.state.transpose(0, 1).to(features.dtype).contiguous().split(1)
+        weights = [x.to(features.dtype) for x in (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)]
         outputs, hidden, cell = torch.lstm(features, start, weights, True, 1, 0.0, torch.is_grad_enabled(), False, True)
-        return outputs, torch.stack([hidden[0], cell[0]], 1)
+        return outputs, torch.stack([hidden[0], cell[0]], 1).float()

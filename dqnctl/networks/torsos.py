@@ -1,8 +1,12 @@
 """Convolutional torsos."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, cast
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from dqnctl.errors import InputError
 
@@ -13,16 +17,31 @@ CONVOLUTIONS = {  # filters, kernel, stride
     "efficient": [(32, 5, 5), (64, 5, 5)],
 }
 IMPALA_FILTERS = (16, 32, 32)
+CONTRAST_GAIN = 4
+
+Layers = Sequence[tuple[int, int, int]]
 
 
-def build_torso(kind: str | Sequence[tuple[int, int, int]], shape: tuple[int, int, int]) -> tuple[nn.Module, int]:
-    """A torso for [channels, height, width] pictures, and the number of values that it puts out."""
+class Torso(NamedTuple):
+    module: nn.Module
+    width: int  # the number of values that it puts out
+    block: int  # it takes squares of so many pixels a side as channels
+
+
+def build_torso(kind: str | Layers, shape: tuple[int, int, int], contrast: bool = False) -> Torso:
+    """A torso for [channels, height, width] pictures."""
     if kind == "impala":
-        return _impala(*shape)
-    return _convolutions(CONVOLUTIONS[kind] if isinstance(kind, str) else kind, shape)
+        module, width = _impala(*shape, contrast)
+    else:
+        module, width = _convolutions(CONVOLUTIONS[kind] if isinstance(kind, str) else kind, shape, contrast)
+    for layer in module.modules():
+        if contrast and isinstance(layer, nn.Conv2d) and layer.bias is not None:
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")  # torch's own fades the signal layer by layer
+            nn.init.zeros_(layer.bias)
+    return Torso(module, width, cast(_Entry, module[0]).block if module else 1)
 
 
-def _convolutions(layers: Sequence[tuple[int, int, int]], shape: tuple[int, int, int]) -> tuple[nn.Module, int]:
+def _convolutions(layers: Layers, shape: tuple[int, int, int], contrast: bool) -> tuple[nn.Sequential, int]:
     channels, height, width = shape
     torso = nn.Sequential()
     for filters, kernel, stride in layers:
@@ -31,18 +50,39 @@ def _convolutions(layers: Sequence[tuple[int, int, int]], shape: tuple[int, int,
                 f"Pictures of {shape[1]} x {shape[2]} are too small for network.torso. "
                 "Raise env.image.size, or choose smaller kernels and strides."
             )
-        torso.extend([nn.Conv2d(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
+        convolution = nn.Conv2d if torso else partial(_Entry, contrast=contrast)
+        torso.extend([convolution(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
         channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
     return torso, channels * height * width
 
 
-def _impala(channels: int, height: int, width: int) -> tuple[nn.Module, int]:
+def _impala(channels: int, height: int, width: int, contrast: bool) -> tuple[nn.Sequential, int]:
     torso = nn.Sequential()
     for filters in IMPALA_FILTERS:
-        entry = nn.Conv2d(channels, filters, 3, padding=1)
+        convolution = nn.Conv2d if torso else partial(_Entry, contrast=contrast)
+        entry = convolution(channels, filters, 3, 1, padding=1)
         torso.extend([entry, nn.MaxPool2d(3, 2, padding=1), _Residual(filters), _Residual(filters)])
         channels, height, width = filters, (height + 1) // 2, (width + 1) // 2
     return torso.append(nn.ReLU()), channels * height * width
+
+
+class _Entry(nn.Conv2d):
+    """A torso's first convolution.
+
+    Kernels are slow with as few channels as a picture has. So where its stride allows, it takes blocks of pixels as
+    channels and moves by one block at a time (space-to-depth), which is the same sum.
+    """
+
+    def __init__(self, channels: int, filters: int, kernel: int, stride: int, padding: int = 0, *, contrast: bool):
+        super().__init__(channels, filters, kernel, stride, padding)
+        self.block, self._contrast = 1 if kernel % stride else stride, contrast
+
+    def forward(self, blocks: Tensor) -> Tensor:
+        weight = self.weight.to(blocks.dtype)
+        if self._contrast:  # filters that sum to zero are blind to a plain background
+            weight = CONTRAST_GAIN * (weight - weight.mean((1, 2, 3), keepdim=True))
+        weight = functional.pixel_unshuffle(weight, self.block).contiguous(memory_format=torch.channels_last)
+        return functional.conv2d(blocks, weight, self.bias, self.stride[0] // self.block, self.padding)
 
 
 class _Residual(nn.Module):

@@ -4,6 +4,7 @@ A hot function takes and returns only tensors, draws no random numbers and never
 may change the tensors that it closes over, in place. One trace of it therefore holds for every later call.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -41,7 +42,7 @@ def traced(function: Hot, *examples: Any, compile: bool = False) -> Hot:
     graph, state = _lift_state(graph, inputs)
     run: Hot = graph
     if compile:
-        with torch.no_grad():
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # its advice is for us, not for users
             run = inductor(graph, [*inputs, *state], options=INDUCTOR_OPTIONS)
     return lambda *arguments: run(*_tensors(arguments), *state)
 
@@ -76,11 +77,19 @@ class CudaGraph:
         return self._result
 
 
-def accelerated(function: Hot, *examples: Any, device: torch.device, compile: bool) -> Hot:
+def accelerated(
+    function: Hot, *examples: Any, device: torch.device, compile: bool, then: Callable[[], None] = lambda: None
+) -> Hot:
+    """`then` is hot too and follows each call, but is not compiled."""
     if compile:
-        examples = pytree.tree_map_only(Tensor, lambda x: x.to(device), examples)
-        function = traced(function, *examples, compile=True)
-    return CudaGraph(function, device) if device.type == "cuda" else function
+        function = traced(function, *pytree.tree_map_only(Tensor, lambda x: x.to(device), examples), compile=True)
+
+    def both(*arguments: Any) -> Any:
+        result = function(*arguments)
+        then()
+        return result
+
+    return CudaGraph(both, device) if device.type == "cuda" else both
 
 
 def _tensors(tree: Any) -> list[Tensor]:

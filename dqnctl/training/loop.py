@@ -42,7 +42,8 @@ class Loop:
             memory.write_priorities(ticket, learn(batch, *noise))
 
         act = accelerated(self.parts.actor.act, *self._acting.example(), device=device, compile=compile)
-        fast = partial(accelerated, device=device, compile=compile and self.config.update_compiles)
+        compile = compile and self.config.update_compiles
+        fast = partial(accelerated, device=device, compile=compile, then=learner.refresh)
         uniforms, *noise = self._learning.example()
         if self.memory_device == device:
             self._update = fast(update, uniforms, *noise)

@@ -1,8 +1,8 @@
 """Rewrites of a traced graph that the compiler does not make itself. None changes what the graph computes."""
 
 import torch
-from torch import Tensor, nn
-from torch.fx import GraphModule, Node
+from torch import Tensor
+from torch.fx import GraphModule
 
 from dqnctl.core.machine import processor
 
@@ -12,28 +12,8 @@ aten = torch.ops.aten
 
 
 def rewrite(traced: GraphModule) -> None:
-    _cast_weights_once(traced)
     if "AMD" in processor() and torch.cpu._is_avx512_supported() and torch.backends.mkldnn.is_available():
         _reroute_products(traced)
-
-
-def _cast_weights_once(traced: GraphModule) -> None:
-    """A network that runs twice in one update would cast its weights to bfloat16 twice."""
-    casts: dict[tuple[int, torch.dtype], Node] = {}
-    for node in list(traced.graph.nodes):
-        source = node.args[0] if node.args else None
-        if not (
-            isinstance(source, Node) and source.op == "get_attr" and isinstance(node.target, torch._ops.OpOverload)
-        ):
-            continue
-        tensor = getattr(traced, str(source.target))
-        if node.target._schema.is_mutable:  # such as the optimiser's step
-            casts.clear()
-        elif node.target is aten._to_copy.default and isinstance(tensor, nn.Parameter):
-            first = casts.setdefault((id(tensor), node.meta["val"].dtype), node)
-            if first is not node:
-                node.replace_all_uses_with(first)
-                traced.graph.erase_node(node)
 
 
 def _reroute_products(traced: GraphModule) -> None:
@@ -46,7 +26,7 @@ def _reroute_products(traced: GraphModule) -> None:
                 continue
             if result.dtype == torch.float32:
                 node.target, node.args = torch.ops.dqnctl.onednn_product.default, (left, right, *(bias or [None]))
-            elif bias and result.shape[0] < result.shape[1]:
+            elif bias and 1 < result.shape[0] < result.shape[1]:
                 node.target = _transposed_product
 
 

@@ -35,7 +35,7 @@ def restore(loop: Loop, stored: Stored) -> list[int]:
     standing, streams = stored.header.standing, loop.streams
     assert standing
     stored.copy_into(loop.state(), edits(loop))
-    loop.parts.memory.restored()
+    loop.parts.restored()
     loop.before, loop.now, loop.updates = standing.previous_step, stored.header.step, standing.updates
 
     rows = stored.tensor("streams.rows").numpy().view(streams.rows.dtype)

@@ -1,11 +1,13 @@
 """From the streams' newest rows to their actions. Training, evaluation and the Python API all act through this."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows, Spaces
-from dqnctl.core.tensors import DeviceRows, Observation, Recall, State
-from dqnctl.networks.q_network import QNetwork
+from dqnctl.core.tensors import DeviceRows, Observation, Recall, State, nested
+from dqnctl.networks.network import Network
 from dqnctl.policies.rules import Policy, uniformly_random
 
 
@@ -14,7 +16,7 @@ class Actor:
 
     def __init__(
         self,
-        network: QNetwork,
+        network: Network,
         policy: Policy,
         spaces: Spaces,
         streams: int,
@@ -23,15 +25,20 @@ class Actor:
     ) -> None:
         self.device = next(network.parameters()).device
         self._network, self._policy, self._streams, self._dtype = network, policy, streams, dtype
+        self._actions = len(spaces.actions)
+        self.uniforms_size = streams * (1 + self._actions * policy.uniforms_per_action)
         self._rows = DeviceRows(spaces.row, streams, self.device)
         self._mask = self._rows.fields["mask"] if spaces.masked else None
         self._newest = [self._rows.fields[name][:, None, None] for name in spaces.input_fields]  # [S, 1, 1, ...]
         self._older = [x.new_zeros(streams, 1, frames - 1, *x.shape[3:]) for x in self._newest if frames > 1]
-        self.lstm_state = torch.zeros(streams, 2, network.lstm_units, device=self.device) if network.lstm else None
+        self.lstm_state = (
+            torch.zeros(streams, 2, network.lstm_units, device=self.device) if network.lstm_units else None
+        )
         self._previous_action = torch.zeros(streams, dtype=torch.int64, device=self.device)
 
     def see(self, rows: Rows) -> None:
         """Sets the input of the methods below."""
+        self._policy.check(rows)
         self._rows.write(rows)
 
     @torch.no_grad()
@@ -41,22 +48,37 @@ class Actor:
 
     @torch.no_grad()
     def act(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
-        """Actions [S] for S * (A + 1) uniforms and the noisy layers' noise; advances the history. Hot."""
-        values, state = self._evaluate(self._advance(), noise)
-        return self._remember(self._policy(values, self._mask, uniforms.view(self._streams, -1)), state)
+        """Actions [S] for `uniforms_size` uniforms and the noisy layers' noise; advances the history. Hot."""
+        uniforms = uniforms.view(self._streams, -1)
+        return self._step(uniforms, noise, lambda values: self._policy(values, self._mask, uniforms))
 
     @torch.no_grad()
     def act_randomly(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
-        """Like `act`, but runs the network only if it has a state to advance."""
-        stacks = self._advance()
-        state = self._evaluate(stacks, noise)[1] if self._network.lstm else None
-        return self._remember(uniformly_random(self._mask, uniforms.view(self._streams, -1)), state)
+        """Like `act`, but runs the network only if a history depends on it."""
+        uniforms = uniforms.view(self._streams, -1)
+        actions = uniformly_random(self._mask, uniforms, self._actions)
+        if self.lstm_state is not None or self._policy.observes:
+            return self._step(uniforms, noise, lambda _: actions)
+        self._advance()
+        return actions
 
     def state(self) -> State:
         state = {f"frames{index}": frames for index, frames in enumerate(self._older)}
         if self.lstm_state is not None:
             state |= {"lstm_state": self.lstm_state, "previous_action": self._previous_action}
-        return state
+        return state | nested(policy=self._policy.state())
+
+    def _step(self, uniforms: Tensor, noise: Tensor | None, choose: Callable[[Tensor], Tensor]) -> Tensor:
+        stacks, fields = self._advance(), self._rows.fields
+        values, state = self._evaluate(stacks, noise)
+        if self._policy.observes:
+            self._policy.observe(stacks, fields["reward"], fields["age"] > 0, uniforms)
+        actions = choose(values)
+        self._policy.chose(actions, values, self._mask)
+        if self.lstm_state is not None and state is not None:
+            self.lstm_state.copy_(state)
+            self._previous_action.copy_(actions)
+        return actions
 
     def _evaluate(self, observation: Observation, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
         outputs, state = self._network.unroll(observation, self._recall(), noise, self._dtype)
@@ -72,12 +94,6 @@ class Actor:
             action=self._previous_action[:, None].where(running, -1),
             reward=fields["reward"][:, None].where(running, 0.0),
         )
-
-    def _remember(self, actions: Tensor, state: Tensor | None) -> Tensor:
-        if self.lstm_state is not None and state is not None:
-            self.lstm_state.copy_(state)
-            self._previous_action.copy_(actions)
-        return actions
 
     def _stacked(self) -> Observation:
         if not self._older:

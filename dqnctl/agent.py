@@ -13,8 +13,8 @@ from dqnctl.config.schema import Config
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs import open_source
 from dqnctl.errors import InputError
-from dqnctl.networks.q_network import QNetwork
-from dqnctl.policies.rules import greedy
+from dqnctl.networks.network import Network
+from dqnctl.policies.rules import Greedy
 
 
 @dataclass(eq=False, repr=False)
@@ -23,12 +23,12 @@ class Agent:
 
     config: Config
     spaces: Spaces
-    network: QNetwork
+    network: Network
     step: int  # of training, when these weights were taken
 
     def __post_init__(self) -> None:
         spaces = replace(self.spaces, masked=True)  # a caller may pass a mask where the env has none
-        self._actor = Actor(self.network, greedy, spaces, 1, self.config.env.frame_stack)
+        self._actor = Actor(self.network, Greedy(), spaces, 1, self.config.env.frame_stack)
         self._row = np.zeros(1, self.spaces.row)
 
     def __repr__(self) -> str:

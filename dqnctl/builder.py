@@ -1,33 +1,45 @@
 """The one place where settings become objects."""
 
+import math
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from dqnctl.actor import Actor
 from dqnctl.config import schema
+from dqnctl.config.idle import fits_table
 from dqnctl.config.kinds import Ramp
 from dqnctl.config.schema import Config
 from dqnctl.core.rescaling import Rescaling
 from dqnctl.core.schedule import Schedule
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Input, Spaces
+from dqnctl.core.states import StateIndex
 from dqnctl.core.tensors import State, nested
 from dqnctl.learners import losses, optimizers
+from dqnctl.learners.bootstrapping import QLearning, Sarsa
 from dqnctl.learners.flat import Follower, share_one_vector
+from dqnctl.learners.learner import Learner
 from dqnctl.learners.munchausen import Munchausen
-from dqnctl.learners.q_learning import QLearning
+from dqnctl.learners.reinforce import Reinforce
 from dqnctl.learners.target import HardTarget, SoftTarget, Target
 from dqnctl.memory import samplers
+from dqnctl.memory.latest import Latest
 from dqnctl.memory.replay import Replay
+from dqnctl.memory.returns import ReturnRing
 from dqnctl.memory.ring import Ring
 from dqnctl.memory.sequences import SequenceRing, Windows
 from dqnctl.networks import encoders, heads
+from dqnctl.networks.network import Network
 from dqnctl.networks.q_network import QNetwork
+from dqnctl.networks.table import Table
 from dqnctl.networks.torsos import build_torso
 from dqnctl.policies import rules
+from dqnctl.policies.counting import Counting, SimHash
+from dqnctl.policies.indices import RULES
 
 CPU = torch.device("cpu")
 
@@ -36,11 +48,11 @@ CPU = torch.device("cpu")
 class Parts:
     """An agent that can learn. The actor joins the network and the policy."""
 
-    network: QNetwork
+    network: Network
     weights: Tensor  # all of the network's, as one vector
-    memory: Replay
+    memory: Replay | Latest
     actor: Actor
-    learner: QLearning
+    learner: Learner
     schedules: dict[str, Schedule]
 
     def state(self) -> State:
@@ -62,7 +74,7 @@ def build_agent(
     spaces: Spaces,
     device: torch.device = CPU,
     memory_device: torch.device = CPU,
-    network: QNetwork | None = None,
+    network: Network | None = None,
 ) -> Parts:
     """`network` is one from `build_network` to start with, in place of a new one."""
     schedules = _Schedules()
@@ -70,7 +82,7 @@ def build_agent(
     network = (network or build_network(config, spaces)).to(device)
     weights = share_one_vector(network)
     working = network.working_copy(dtype)
-    policy = _policy(config, schedules, device)
+    policy = _policy(config, spaces, schedules, device)
     return Parts(
         network=network,
         weights=weights,
@@ -81,8 +93,10 @@ def build_agent(
     )
 
 
-def build_network(config: Config, spaces: Spaces) -> QNetwork:
+def build_network(config: Config, spaces: Spaces) -> Network:
     network = config.network
+    if network.torso == "table":
+        return Table(StateIndex(spaces), _head(config), len(spaces.actions))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(config.run.seed, "weights"))
         return QNetwork(
@@ -135,21 +149,25 @@ def _head(config: Config) -> heads.Head:
 
 def _ring(config: Config, spaces: Spaces, device: torch.device) -> Ring:
     env, learner, sequence = config.env, config.learner, config.memory.sequence
-    layout = (spaces, config.memory.capacity, env.streams, env.frame_stack, learner.n_step, learner.gamma, device)
+    layout = (spaces, config.memory.capacity, env.streams, env.frame_stack)
+    if isinstance(learner, schema.Reinforce):
+        return ReturnRing(*layout, learner.gamma, device, learner.weigh_by_time)
     if not sequence:
-        return Ring(*layout)
+        return Ring(*layout, learner.n_step, learner.gamma, device)
     windows = Windows(sequence.length, sequence.length - sequence.overlap, sequence.eta)
     if lstm := config.network.lstm:
         windows = replace(windows, burn_in=sequence.burn_in, lstm_units=lstm.units, stores_state=lstm.state == "stored")
-    return SequenceRing(*layout, windows)
+    return SequenceRing(*layout, learner.n_step, learner.gamma, device, windows)
 
 
-def _memory(config: Config, spaces: Spaces, schedules: _Schedules, device: torch.device) -> Replay:
+def _memory(config: Config, spaces: Spaces, schedules: _Schedules, device: torch.device) -> Replay | Latest:
     memory, ring = config.memory, _ring(config, spaces, device)
     beta = None
     if isinstance(memory, schema.Prioritized) and memory.importance_sampling:
         beta = schedules.add("beta", memory.beta, device)
     match memory:
+        case schema.Latest():
+            return Latest(ring, config.learner.batch_size, device)
         case schema.Uniform():
             return Replay(ring, samplers.Uniform(ring.size, device))
         case schema.Proportional(alpha=alpha):
@@ -160,39 +178,59 @@ def _memory(config: Config, spaces: Spaces, schedules: _Schedules, device: torch
             return Replay(ring, samplers.Greedy(ring.size, device))
 
 
-def _policy(config: Config, schedules: _Schedules, device: torch.device) -> rules.Policy:
+def _policy(config: Config, spaces: Spaces, schedules: _Schedules, device: torch.device) -> rules.Policy:
+    greedy = rules.Greedy(random_ties=config.network.torso == "table")
     match config.policy:
         case schema.Greedy():
-            return rules.greedy
+            return greedy
         case schema.EpsilonGreedy(epsilon=epsilon):
-            return rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device))
+            return rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device), greedy)
         case schema.Apex() as apex:
-            return rules.EpsilonGreedy(torch.tensor(apex.ladder(config.env.streams), device=device).unsqueeze(1))
+            return rules.EpsilonGreedy(torch.tensor(apex.ladder(config.env.streams), device=device)[:, None], greedy)
         case schema.Softmax(temperature=temperature):
             return rules.Softmax(schedules.add("temperature", temperature, device))
+        case schema.Counting() as policy:
+            keys = _state_keys(config, policy, spaces, device)
+            rewards = policy.reward_range if policy.counts_rewards(spaces.states) else None
+            return Counting(
+                RULES[policy.type], keys, (keys.count, len(spaces.actions)), config.env.streams, rewards, device
+            )
+
+
+def _state_keys(config: Config, policy: schema.Counting, spaces: Spaces, device: torch.device) -> StateIndex | SimHash:
+    if fits_table(spaces.states, len(spaces.actions)):
+        return StateIndex(spaces).to(device)
+    size = config.env.frame_stack * sum(math.prod(part.shape) for part in spaces.inputs)
+    return SimHash(size, policy.hash_bits, derive_seed(config.run.seed, "hash"), device)
 
 
 def _learner(
-    config: Config, network: QNetwork, working: QNetwork, weights: Tensor, dtype: torch.dtype, schedules: _Schedules
-) -> QLearning:
+    config: Config, network: Network, working: Network, weights: Tensor, dtype: torch.dtype, schedules: _Schedules
+) -> Learner:
     learner = config.learner
-    return QLearning(
-        network=working,
-        parameters=list(working.parameters()),
-        refresh=Follower(working, network),
-        head=network.head,
-        target=_target(learner, network, working, weights),
-        optimizer=_optimizer(learner, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),
-        loss=_loss(config, network.head),
-        double=learner.double,
-        munchausen=Munchausen(**learner.munchausen.model_dump()) if learner.munchausen else None,
-        grad_clip=learner.grad_clip,
-        dtype=dtype,
-    )
+    shared: dict[str, Any] = {
+        "network": working,
+        "parameters": list(working.parameters()),
+        "refresh": Follower(working, network),
+        "head": network.head,
+        "target": _target(config, network, working, weights),
+        "optimizer": _optimizer(learner, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),
+        "grad_clip": learner.grad_clip,
+        "dtype": dtype,
+    }
+    match learner:
+        case schema.QLearning(double=double, munchausen=given):
+            munchausen = Munchausen(**given.model_dump()) if given else None
+            return QLearning(**shared, loss=_loss(config, learner, network.head), double=double, munchausen=munchausen)
+        case schema.Sarsa():
+            return Sarsa(**shared, loss=_loss(config, learner, network.head))
+        case schema.Reinforce(baseline=baseline, stop_change=stop_change):
+            temperature = schedules["temperature"].tensor
+            return Reinforce(**shared, temperature=temperature, uses_baseline=baseline, stop_change=stop_change)
 
 
-def _target(config: schema.Learner, network: QNetwork, working: QNetwork, weights: Tensor) -> Target:
-    match config.target:
+def _target(config: Config, network: Network, working: Network, weights: Tensor) -> Target:
+    match config.learner.target:
         case schema.NoTarget():
             return Target(working)
         case schema.HardTarget(every=every):
@@ -201,13 +239,13 @@ def _target(config: schema.Learner, network: QNetwork, working: QNetwork, weight
             return SoftTarget(deepcopy(network).requires_grad_(False), weights, tau)
 
 
-def _loss(config: Config, head: heads.Head) -> losses.Loss:
+def _loss(config: Config, learner: schema.Bootstrapping, head: heads.Head) -> losses.Loss:
     rescaling = _rescaling(config)
     if isinstance(head, heads.Categorical):
         return losses.CrossEntropy(head.returns, rescaling)
     if isinstance(config.network.head, schema.Quantile):
         return losses.QuantileRegression(rescaling)
-    return losses.TemporalDifference({"huber": losses.huber, "mse": losses.squared}[config.learner.loss], rescaling)
+    return losses.TemporalDifference({"huber": losses.huber, "mse": losses.squared}[learner.loss], rescaling)
 
 
 def _optimizer(config: schema.Learner, weights: Tensor, lr: Tensor) -> optimizers.Optimizer:

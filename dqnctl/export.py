@@ -34,7 +34,7 @@ def write_onnx(agent: Agent, out: Path) -> None:
             graph,
             (list(examples.values()),),
             input_names=list(examples),
-            output_names=["values", "action", *(["next_state"] if agent.network.lstm else [])],
+            output_names=["values", "action", *(["next_state"] if agent.network.lstm_units else [])],
             dynamic_shapes=([{0: batch}] * len(examples),),
             dynamo=True,
             verbose=False,

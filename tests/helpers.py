@@ -54,14 +54,13 @@ def shrunk(preset, steps=240):
         "env.streams": min(config.env.streams, 3),
         "env.max_episode_steps": 35,
         "memory.capacity": 180,
-        "memory.warmup": min(config.memory.warmup, 60),
         "learner.batch_size": min(config.learner.batch_size, 4),
-        "learner.train_every": 12,
-        "learner.updates": 1,
         "eval.episodes": 1,
         "eval.every": 100,
         "eval.max_steps": 9,
     }
+    if config.memory.type != "latest":
+        settings |= {"memory.warmup": min(config.memory.warmup, 60), "learner.train_every": 12, "learner.updates": 1}
     if config.memory.sequence:
         settings |= {"memory.sequence.length": 6, "memory.sequence.overlap": 2, "memory.sequence.burn_in": 3}
     if config.learner.target.type == "hard":

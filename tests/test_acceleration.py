@@ -20,17 +20,21 @@ CASES = {
         ramp("policy.temperature", 1, 0.1),
     ),
     "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
+    "counting": ("cartpole", "policy=thompson_beta"),
     "rainbow": ("rainbow-100k", "learner.n_step=3 run.steps=250 learner.target.every=50"),
     "recurrent": ("r2d2-small", f"env.streams=3 {WINDOWS} learner.target.every=50 network.noisy=true"),
     "r2d2": ("r2d2", f"env.streams=2 {WINDOWS} learner.target.every=50 network.lstm.units=32 run.precision=bfloat16"),
     "pixels": ("dqn-paper", "env.streams=2 policy.epsilon.steps=200 learner.target.every=50 run.precision=bfloat16"),
 }
+CASES = {name: (preset, f"{overrides} {SMALL}") for name, (preset, overrides) in CASES.items()} | {
+    "sarsa": ("maze-sarsa", "policy=kl_ucb policy.means=rewards env.streams=2"),
+    "reinforce": ("maze-reinforce", "learner.baseline=true"),
+}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def loop_for(case, *devices):
-    preset, overrides = CASES[case]
-    return make_loop(preset, f"{overrides} {SMALL}", *devices)
+    return make_loop(*CASES[case], *devices)
 
 
 def assert_same_state(first, second):
@@ -53,11 +57,12 @@ def test_a_ring_on_another_device_gives_the_same_run(case, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("case", "overrides"), [("vectors", "network.hidden=[512,512]"), ("rainbow", "run.precision=float32")]
+    ("case", "overrides"),
+    [("vectors", "network.hidden=[512,512]"), ("rainbow", "run.precision=float32"), ("sarsa", "")],
 )
 def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
     preset, base = CASES[case]
-    eager, compiled, again = (make_loop(preset, f"{base} {SMALL} {overrides}") for _ in range(3))
+    eager, compiled, again = (make_loop(preset, f"{base} {overrides}") for _ in range(3))
     compiled.accelerate(compile=True)
     again.accelerate(compile=True)
     states = [run_loop(loop, 100).state() for loop in (eager, compiled, again)]
@@ -95,7 +100,9 @@ def test_cuda_graphs_equal_eager(case, ring, monkeypatch):
 @pytest.mark.parametrize(("case", "compile"), [*((case, "false") for case in CASES), ("rainbow", "true")])
 def test_a_split_run_on_a_gpu_equals_the_unbroken_one(case, compile):
     preset, overrides = CASES[case]
-    overrides = f"{overrides} {SMALL} run.steps=300 run.log_every=50 eval.episodes=0 run.compile={compile}".split()
+    overrides = (
+        f"{overrides} run.device=cuda run.steps=300 run.log_every=50 eval.episodes=0 run.compile={compile}".split()
+    )
     dqnctl.train(preset, overrides, "whole")
     interrupted(preset, overrides, "split", 150)
     dqnctl.resume("split")

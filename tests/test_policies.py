@@ -3,7 +3,7 @@ import torch
 from helpers import make_loop, table
 
 from dqnctl.config.schema import Apex
-from dqnctl.policies.rules import EpsilonGreedy, Softmax, greedy
+from dqnctl.policies.rules import EpsilonGreedy, Greedy, Softmax
 
 DRAWS = 100_000
 
@@ -17,7 +17,9 @@ def frequencies(policy, values, mask=None):
 
 
 def test_epsilon_greedy_explores_among_all_actions():
-    assert frequencies(EpsilonGreedy(torch.tensor(0.3)), [0.0, 2.0, 1.0]) == pytest.approx([0.1, 0.8, 0.1], abs=0.005)
+    assert frequencies(EpsilonGreedy(torch.tensor(0.3), Greedy()), [0.0, 2.0, 1.0]) == pytest.approx(
+        [0.1, 0.8, 0.1], abs=0.005
+    )
 
 
 @pytest.mark.parametrize("offset", [0.0, 1000.0])
@@ -26,7 +28,9 @@ def test_softmax_follows_its_law_without_overflow(offset):
     assert frequencies(Softmax(torch.tensor(2.0)), values) == pytest.approx([0.25, 0.75], abs=0.005)
 
 
-@pytest.mark.parametrize("policy", [greedy, EpsilonGreedy(torch.tensor(1.0)), Softmax(torch.tensor(1.0))])
+@pytest.mark.parametrize(
+    "policy", [Greedy(), Greedy(True), EpsilonGreedy(torch.tensor(1.0), Greedy()), Softmax(torch.tensor(1.0))]
+)
 def test_every_policy_obeys_the_mask(policy):
     assert frequencies(policy, [9.0, -9.0, 9.0], [0, 1, 0]) == [0, 1, 0]
 

@@ -16,6 +16,7 @@ import dqnctl
 from dqnctl import InputError
 from dqnctl.config.presets import built_in
 from dqnctl.memory import ring
+from dqnctl.policies.indices import RULES
 from dqnctl.storage.folder import locked
 
 CARTPOLE = "CartPole-v1"
@@ -43,6 +44,7 @@ def test_every_preset_resumes_exactly(preset):
         ("cartpole", "memory.type=rank memory.sort_every=70 policy=softmax"),
         ("cartpole", "env.id=Taxi-v4 memory.type=greedy env.frame_stack=2 learner.target=none"),
         ("cartpole", "env.workers=2"),
+        *(("cartpole", f"policy={name}") for name in ["greedy network.noisy=true", *RULES]),
         ("rainbow-100k", "env.id=ALE/Breakout-v5 env.streams=3 env.atari.sticky=0.25 learner.n_step=2"),
     ],
 )

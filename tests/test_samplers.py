@@ -85,7 +85,7 @@ def test_importance_weights_scale_the_loss_but_not_the_priorities():
     parts = run_loop(make_loop("cartpole", f"{toy} {replay}"), 2).parts
     for weights in parts.network.parameters():
         weights.detach().zero_()
-    parts.memory.settle()
+    parts.memory.prepare()
     write(parts.memory.sampler, [0, 1], [1, 3])
     batch, ticket = parts.memory.sample(torch.zeros(2, dtype=torch.float64))
     assert batch.weight.flatten().tolist() == pytest.approx([1, 1 / 3])

@@ -180,7 +180,7 @@ def test_r2d2_trains_evaluates_and_animates_on_pong_with_only_its_sizes_overridd
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("memory.sequence=null", "learns from sequences"),
+        ("memory.sequence=null", "learns from replayed sequences"),
         ("memory.sequence.overlap=16", "must be below its length"),
         ("network.lstm=null memory.sequence.burn_in=9", "there is no LSTM"),
         ("memory.type=uniform memory.sequence.eta=0.5", "no priorities"),

@@ -24,7 +24,12 @@ def say(message: str, style: str | None = None) -> None:
 
 
 def say_result(result: Result) -> None:
-    ending = {"steps": "Finished", "time": "Reached the time limit", "return": "Reached the return"}
+    ending = {
+        "steps": "Finished",
+        "time": "Reached the time limit",
+        "return": "Reached the return",
+        "convergence": "Converged",
+    }
     say(
         f"{ending.get(result.stopped_by, f'Stopped by {result.stopped_by} and saved')} after {result.steps:,} steps "
         f"and {result.updates:,} updates in {clock(result.seconds)} ({result.steps_per_second:,.0f} steps/s).",
@@ -32,7 +37,7 @@ def say_result(result: Result) -> None:
     )
     if result.best:
         say(f"The best evaluation was {result.best.mean:,.2f}, at step {result.best.step:,}.")
-    if result.stopped_by not in ("steps", "return") and (result.run / CHECKPOINT).exists():
+    if result.stopped_by not in ("steps", "return", "convergence") and (result.run / CHECKPOINT).exists():
         say(f"To go on: {load_command(result.run)}")
     else:
         say(f"Next: dqnctl eval {shlex.quote(str(result.run))}")

@@ -55,6 +55,8 @@ Off = Annotated[Literal[False], Called("false", "true")]  # beside a section, wh
 Text = Annotated[str, Called("text")]
 Arguments = Annotated[dict[str, JsonValue], Called("names with values")]
 Widths = Annotated[list[Count], Field(max_length=100), Called("a list of widths such as [256, 256]")]
+Bits = Annotated[_Int, Field(ge=1, le=20), Called("a whole number from 1 to 20")]
+Range = Annotated[tuple[Number, Number], Called("[low, high]")]
 Size = Annotated[tuple[Few, Few], Called("[height, width]")]
 Convolutions = Annotated[
     list[tuple[Few, Few, Few]], Field(min_length=1, max_length=100), Called("[[filters, kernel, stride], ...]")

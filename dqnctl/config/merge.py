@@ -133,7 +133,7 @@ class _Merger:
     ) -> None:
         name = key[-1]
         if owners := [owner for owner, variant in types.items() if name in variant.model_fields]:
-            if value != _inherited(types[owners[0]], inherited, name):
+            if self.layer.own and value != _inherited(types[owners[0]], inherited, name):
                 active = section.model_fields["type"].default
                 raise self._error(key, f"has no effect with type {active}. Remove it, or choose {' or '.join(owners)}.")
             return

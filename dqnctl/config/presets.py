@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from dqnctl.config import atari
+from dqnctl.config import defaults
 from dqnctl.config.layer import Layer, read_file, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.errors import InputError, did_you_mean
@@ -25,10 +25,8 @@ def load_preset(preset: str | Path, overrides: Iterable[str] = ()) -> Settings:
 
 
 def stack(layers: list[Layer]) -> Settings:
-    """Merges the layers over the defaults of the env that they name."""
-    envs = [layer.values.get("env") for layer in layers]
-    ids = [env["id"] for env in envs if isinstance(env, dict) and "id" in env]
-    return Settings([*(atari.default_layers(str(ids[-1])) if ids else []), *layers])
+    """Merges the layers over the defaults that go with their choices."""
+    return Settings([*defaults.under(layers), *layers])
 
 
 def _find(name: str, folder: Path, where: str) -> Path:

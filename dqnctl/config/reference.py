@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from dqnctl.config import atari
+from dqnctl.config.defaults import BY_CHOICE
 from dqnctl.config.fields import is_plain_section, kinds_in, walk
 from dqnctl.config.kinds import Section, describe
 from dqnctl.config.layer import Key
@@ -42,13 +43,17 @@ def reference() -> str:
         "`env.atari.sticky` follows the id: 0.25 for `-v5` and `-v0`, 0 for `-v4`.\n",
     ]
     lines += ["```yaml", *(f"{name}: {_shown(values)}" for name, values in atari.DEFAULTS.items()), "```"]
+    lines += ["\n## Defaults that follow a choice\n", "| With | Defaults |", "|---|---|"]
+    lines += [
+        f"| `{section}.{key}={value}` | `{_shown(values)}` |" for (section, key, value), values in BY_CHOICE.items()
+    ]
     return "\n".join(lines)
 
 
 def _rows(key: Key, variants: dict[Key, Variants]) -> Iterator[str]:
     section, field = variants[key][0]
     kind = kinds_in(section)[key[-1]]
-    owners = [owner.model_fields["type"].default for owner, _ in variants.get((*key[:-1], "type"), [])]
+    owners = _types(variants.get((*key[:-1], "type"), []))
     meaning = field.description or ""
     if is_plain_section(kind):
         return
@@ -59,9 +64,13 @@ def _rows(key: Key, variants: dict[Key, Variants]) -> Iterator[str]:
         takes = describe(kind)
         defaults = ["required" if variant.is_required() else _shown(variant.default) for _, variant in variants[key]]
         default = "` / `".join(dict.fromkeys(defaults))
-        if len(variants[key]) < len(owners):
-            meaning = f"{', '.join(owner.model_fields['type'].default for owner, _ in variants[key])}: {meaning}"
+        if owners and len(_types(variants[key])) < len(owners):
+            meaning = f"{', '.join(_types(variants[key]))}: {meaning}"
     yield f"| `{'.'.join(key)}` | `{default}` | {takes} | {' '.join(meaning.split())} |"
+
+
+def _types(variants: Variants) -> list[str]:
+    return list(dict.fromkeys(owner.model_fields["type"].default for owner, _ in variants))
 
 
 def _shown(value: Any) -> str:

@@ -1,91 +1,30 @@
-"""What settings mean together: which have no effect, and which cannot work."""
-
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+"""Settings that cannot work together."""
 
 from dqnctl.config import schema
+from dqnctl.config.idle import MAX_TABLE, EnvTraits
 from dqnctl.config.kinds import Ramp
 from dqnctl.config.merge import Settings
 from dqnctl.config.schema import Config
 
 
-class EnvTraits(NamedTuple):
-    """What the env offers, whether or not the config uses it."""
-
-    atari: bool
-    image: bool
-    mask: bool = False
-    box_actions: bool = False
-    bounded_values: bool = False
-
-
-class Idle(NamedTuple):
-    key: str
-    cause: str  # the key that makes it idle
-    reason: str
-
-
-def idle_keys(config: Config, traits: EnvTraits) -> Iterator[Idle]:
-    env, network, memory = config.env.id, config.network, config.memory
-    if traits.atari:
-        yield Idle("env.kwargs", "env.id", "Atari games take env.atari instead")
-        yield Idle("env.workers", "env.id", "Atari games run in threads of their own")
-    else:
-        yield Idle("env.atari", "env.id", f"{env} is not an Atari game")
-    if not traits.image:
-        yield Idle("env.image", "env.id", f"{env} shows no pictures")
-    if not traits.mask:
-        yield Idle("env.action_mask", "env.id", f"{env} gives no action mask")
-    if not traits.box_actions:
-        yield Idle("env.action_bins", "env.id", f"the actions of {env} are not continuous")
-    if not traits.bounded_values:
-        yield Idle("env.scale_observations", "env.id", f"{env} does not observe a Box of floats with finite bounds")
-    if network.torso == "mlp" or not (traits.image and config.env.image):
-        yield Idle("network.contrast", "network.torso" if traits.image else "env.id", "there are no convolutions")
-    if not network.hidden:
-        yield Idle("network.layer_norm", "network.hidden", "there are no hidden layers")
-    if isinstance(memory, schema.Prioritized) and not memory.importance_sampling:
-        yield Idle("memory.beta", "memory.importance_sampling", "importance sampling is off")
-    if isinstance(memory, schema.Rank) and memory.law == "linear":
-        yield Idle("memory.alpha", "memory.law", "the linear law has no exponent")
-    if memory.sequence and not network.lstm:
-        yield Idle("memory.sequence.burn_in", "network.lstm", "there is no LSTM")
-    if memory.sequence and memory.type == "uniform":
-        yield Idle("memory.sequence.eta", "memory.type", "uniform replay has no priorities")
-    if config.policy.type == "apex" and config.env.streams == 1:
-        yield Idle("policy.alpha", "env.streams", "the ladder of one stream has one rung")
-    if network.head.type != "scalar":
-        yield Idle("learner.loss", "network.head.type", f"a {network.head.type} head has a loss of its own")
-    if config.learner.target.type == "none":
-        yield Idle("learner.double", "learner.target.type", "double Q-learning needs a target network")
-    if not config.eval.episodes:
-        for key in ("eval.every", "run.stop_at_return"):
-            yield Idle(key, "eval.episodes", "eval.episodes is 0")
-    elif not config.eval.every:
-        yield Idle("run.stop_at_return", "eval.every", "eval.every is null, so the only evaluation is at the end")
-
-
-def refuse_idle_choices(settings: Settings, idle: Iterable[Idle]) -> None:
-    """An idle key is fine if it is inherited or switched off, or if a later layer than its own made it idle."""
-    for entry in idle:
-        if settings.value(entry.key) is False:
-            continue
-        cause = settings.origins.get(entry.cause)
-        for key, origin in reversed(settings.origins.items()):
-            below = key == entry.key or key.startswith(f"{entry.key}.")
-            if below and origin.chosen and (cause is None or origin.rank >= cause.rank):
-                raise settings.error(f"{key} has no effect: {entry.reason}. Remove it.", key)
-
-
-def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
+def refuse_contradictions(settings: Settings, traits: EnvTraits) -> None:
     config = settings.config
     env, memory, learner = config.env, config.memory, config.learner
-    if config.network.torso not in ("auto", "mlp") and not uses_images:
+    if config.network.torso not in ("auto", "mlp", "table") and not (traits.image and env.image):
         raise settings.error(
             f"network.torso has convolutions, and {env.id} gives them no pictures. Set network.torso=auto.",
             *("network.torso", "env.id", "env.image"),
         )
-    if learner.double and learner.munchausen:
+    if config.network.torso == "table" and not traits.fits_table:
+        raise settings.error(
+            f"a table needs discrete observations and at most {MAX_TABLE:,} entries, which {env.id} does not offer. "
+            "Set network.torso=auto.",
+            *("network.torso", "env.id"),
+        )
+    if isinstance(config.policy, schema.Counting) and (span := config.policy.reward_range)[0] >= span[1]:
+        raise settings.error("policy.reward_range must be [low, high], with low below high.", "policy.reward_range")
+    _refuse_off_policy(settings)
+    if isinstance(learner, schema.QLearning) and learner.double and learner.munchausen:
         raise settings.error(
             "learner.double picks the best next action, and learner.munchausen averages over all of them instead. "
             "Set one of them to false.",
@@ -109,8 +48,8 @@ def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
         )
     if config.network.lstm and not memory.sequence:
         raise settings.error(
-            "network.lstm learns from sequences. Set memory.sequence=true, or extend r2d2-small.",
-            *("network.lstm", "memory.sequence"),
+            "network.lstm learns from replayed sequences. Set memory.sequence=true, or extend r2d2-small.",
+            *("network.lstm", "memory.sequence", "memory.type"),
         )
     if memory.sequence and memory.sequence.overlap >= memory.sequence.length:
         raise settings.error(
@@ -119,6 +58,21 @@ def refuse_contradictions(settings: Settings, uses_images: bool) -> None:
             *("memory.sequence.overlap", "memory.sequence.length"),
         )
     _refuse_too_little(settings)
+
+
+def _refuse_off_policy(settings: Settings) -> None:
+    config, name = settings.config, settings.config.learner.type
+    if name != "q_learning" and config.memory.type != "latest":
+        raise settings.error(
+            f"{name} learns about the policy that is acting now, which replay would mix with older ones. Set "
+            "memory.type=latest.",
+            *("learner.type", "memory.type"),
+        )
+    if name == "reinforce" and (config.policy.type != "softmax" or config.network.head.type != "scalar"):
+        raise settings.error(
+            "reinforce learns a softmax over one number for each action. Set policy=softmax and network.head=scalar.",
+            *("learner.type", "policy.type", "network.head.type"),
+        )
 
 
 def _refuse_too_little(settings: Settings) -> None:
@@ -134,7 +88,11 @@ def _refuse_too_little(settings: Settings) -> None:
             "learned before that.",
             *("run.steps", "learner.n_step", "env.streams", "memory.sequence.length"),
         )
-    if steps // learner.train_every <= max(memory.warmup, ahead * env.streams - 1) // learner.train_every:
+    if not isinstance(learner, schema.QLearning) or memory.type == "latest":
+        if steps < learner.batch_size:
+            raise settings.error("run.steps must be at least learner.batch_size.", "run.steps", "learner.batch_size")
+        behind += 4 * learner.batch_size  # for those that wait until a batch is full
+    elif steps // learner.train_every <= max(memory.warmup, ahead * env.streams - 1) // learner.train_every:
         raise settings.error(
             f"the run would end before its first update: run.steps is {steps:,}, memory.warmup {memory.warmup:,} "
             f"and learner.train_every {learner.train_every:,}. Raise the first, or lower the others.",
@@ -156,7 +114,12 @@ def support(config: Config) -> tuple[float, float]:
 
 
 def _explores(config: Config) -> bool:
-    if config.network.noisy or config.policy.type in ("softmax", "apex"):
+    # A table's ties are broken at random, and its zeros are hopeful where rewards are costs.
+    if (
+        config.network.noisy
+        or config.network.torso == "table"
+        or config.policy.type not in ("greedy", "epsilon_greedy")
+    ):
         return True
     epsilon = getattr(config.policy, "epsilon", 0)
     return bool(epsilon.start or epsilon.end if isinstance(epsilon, Ramp) else epsilon)

@@ -1,10 +1,11 @@
 """Every setting, with its kind, default and meaning. docs/settings.md is generated from this file."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from dqnctl.config.kinds import (
     Arguments,
     BatchSize,
+    Bits,
     Convolutions,
     Count,
     Decay,
@@ -21,6 +22,7 @@ from dqnctl.config.kinds import (
     Positive,
     Probability,
     Ramp,
+    Range,
     Rate,
     Section,
     Several,
@@ -121,9 +123,9 @@ class Lstm(Section):
 
 
 class Network(Section):
-    torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala"] | Convolutions = "auto"
+    torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala", "table"] | Convolutions = "auto"
     """What pictures pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
-    pictures and `mlp` otherwise."""
+    pictures and `mlp` otherwise. `table` replaces the whole network, where all observations are discrete."""
     contrast: Switch = False
     """Let the first convolution see only local contrast, and start all of them from He's weights. Small objects on a
     plain background are then learned several times sooner."""
@@ -192,6 +194,13 @@ class GreedyReplay(Memory):
     type: Literal["greedy"] = "greedy"
 
 
+class Latest(Section):
+    type: Literal["latest"] = "latest"
+    capacity: Count = 100_000
+    warmup: ClassVar[int] = 0
+    sequence: ClassVar[None] = None
+
+
 class Greedy(Section):
     type: Literal["greedy"] = "greedy"
 
@@ -217,6 +226,44 @@ class Softmax(Section):
     type: Literal["softmax"] = "softmax"
     temperature: Positive | Ramp[Positive] = 1.0
     """Actions are drawn in proportion to exp(value / temperature)."""
+
+
+class Counting(Section):
+    type: str
+    means: Literal["auto", "rewards", "values"] = "auto"
+    """What stands for an action's worth: its mean reward, or the network's value, scaled to [0, 1] in each state.
+    `auto` is `rewards` where the env has one state."""
+    reward_range: Range = (0.0, 1.0)
+    """The rewards that count as 0 and as 1."""
+    hash_bits: Bits = 12
+    """States that are not discrete are counted in 2 ^ hash_bits cells."""
+
+    def counts_rewards(self, states: int | None) -> bool:
+        return self.means == "rewards" or (self.means == "auto" and states == 1)
+
+
+class Ucb1(Counting):
+    type: Literal["ucb1"] = "ucb1"
+
+
+class Ucb1Tuned(Counting):
+    type: Literal["ucb1_tuned"] = "ucb1_tuned"
+
+
+class UcbV(Counting):
+    type: Literal["ucb_v"] = "ucb_v"
+
+
+class KlUcb(Counting):
+    type: Literal["kl_ucb"] = "kl_ucb"
+
+
+class ThompsonBeta(Counting):
+    type: Literal["thompson_beta"] = "thompson_beta"
+
+
+class ThompsonGaussian(Counting):
+    type: Literal["thompson_gaussian"] = "thompson_gaussian"
 
 
 class HardTarget(Section):
@@ -277,32 +324,56 @@ class Rescale(Section):
 
 
 class Learner(Section):
-    type: Literal["q_learning"] = "q_learning"
+    type: str
     """The learning rule."""
     gamma: Probability = 0.99
     """The discount per step."""
-    n_step: Few = 1
-    """Rewards summed before the target bootstraps."""
-    double: Switch = False
-    """Double Q-learning: the network picks the next action, and the target values it."""
-    munchausen: Off | Munchausen = False
-    """Add the log-policy to the reward, and bootstrap from a softmax."""
-    rescale: Off | Rescale = False
-    """Learn values on a square-root scale, so that large rewards need no clipping."""
-    loss: Literal["huber", "mse"] = "huber"
-    """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
     batch_size: BatchSize = 128
     """Transitions, or sequences, per update."""
-    train_every: Count = 8
-    """Steps between rounds of updates."""
-    updates: Count = 1
-    """Updates in a round."""
-    target: HardTarget | SoftTarget | NoTarget = HardTarget()
-    """How the target network follows the network. With `none`, the network is its own target."""
     optimizer: Adam | RMSProp | SGD = Adam()
     """How gradients become weight changes."""
     grad_clip: Positive | None = None
     """Scale the gradient down to this norm."""
+
+
+class Bootstrapping(Learner):
+    n_step: Few = 1
+    """Rewards summed before the target bootstraps."""
+    rescale: Off | Rescale = False
+    """Learn values on a square-root scale, so that large rewards need no clipping."""
+    loss: Literal["huber", "mse"] = "huber"
+    """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
+    target: HardTarget | SoftTarget | NoTarget = HardTarget()
+    """How the target network follows the network. With `none`, the network is its own target."""
+
+
+class QLearning(Bootstrapping):
+    type: Literal["q_learning"] = "q_learning"
+    double: Switch = False
+    """Double Q-learning: the network picks the next action, and the target values it."""
+    munchausen: Off | Munchausen = False
+    """Add the log-policy to the reward, and bootstrap from a softmax."""
+    train_every: Count = 8
+    """Steps between rounds of updates."""
+    updates: Count = 1
+    """Updates in a round."""
+
+
+class Sarsa(Bootstrapping):
+    type: Literal["sarsa"] = "sarsa"
+
+
+class Reinforce(Learner):
+    type: Literal["reinforce"] = "reinforce"
+    baseline: Switch = False
+    """Subtract a running mean of the returns."""
+    weigh_by_time: Switch = True
+    """Weigh step t of an episode by gamma ^ t, as the gradient has it. Without, late steps learn faster."""
+    stop_change: Positive | None = None
+    """Stop once 20 episodes in a row have each moved the actions' chances by less than this."""
+    n_step: ClassVar[int] = 1
+    rescale: ClassVar[None] = None
+    target: ClassVar[NoTarget] = NoTarget()
 
 
 class Run(Section):
@@ -347,11 +418,13 @@ class Config(Section):
     """The task, and how the agent sees it."""
     network: Network = Network()
     """From observations to action values."""
-    memory: Uniform | Proportional | Rank | GreedyReplay = Uniform()
+    memory: Uniform | Proportional | Rank | GreedyReplay | Latest = Uniform()
     """What is kept of experience, and how it is drawn."""
-    policy: EpsilonGreedy | Greedy | Apex | Softmax = EpsilonGreedy()
+    policy: (
+        EpsilonGreedy | Greedy | Apex | Softmax | Ucb1 | Ucb1Tuned | UcbV | KlUcb | ThompsonBeta | ThompsonGaussian
+    ) = EpsilonGreedy()
     """How training explores."""
-    learner: Learner = Learner()
+    learner: QLearning | Sarsa | Reinforce = QLearning()
     """From a batch to new weights."""
     run: Run = Run()
     """Budget, seed and hardware."""

@@ -1,5 +1,6 @@
 """What an agent sees and does, as plain data that a checkpoint can hold."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import getitem
@@ -43,6 +44,13 @@ class Spaces:
     @property
     def has_image(self) -> bool:
         return any(part.kind == "image" for part in self.inputs)
+
+    @property
+    def states(self) -> int | None:
+        """How many observations there can be, if all are discrete."""
+        if any(part.kind != "categories" for part in self.inputs):
+            return None
+        return math.prod(count for part in self.inputs for _, count in part.ranges)
 
     @cached_property
     def input_fields(self) -> list[str]:

@@ -51,6 +51,8 @@ class Batch(NamedTuple):
     next_observation: Observation
     next_mask: Tensor | None
     weight: Tensor  # of each transition in the loss; 0 for padding
+    next_action: Tensor | None = None  # the one that was then chosen
+    age: Tensor | None = None  # steps since the episode began; only beside whole returns
     next_index: Tensor | None = None
     recall: Recall | None = None
     burn_in: BurnIn | None = None
@@ -63,6 +65,12 @@ def nested(**parts: dict[str, T]) -> dict[str, T]:
 def best_legal(values: Tensor, mask: Tensor | None) -> Tensor:
     """The index of the largest value that the mask allows."""
     return (values if mask is None else values.where(mask, -torch.inf)).argmax(-1)
+
+
+def softmax_logits(values: Tensor, temperature: float | Tensor, mask: Tensor | None) -> Tensor:
+    logits = values / temperature
+    # Not minus infinity: a terminal state may have no legal action, and its softmax must not be NaN.
+    return logits if mask is None else logits.where(mask, torch.finfo(logits.dtype).min)
 
 
 class DeviceRows:

@@ -9,7 +9,7 @@ import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 
 from dqnctl.config import schema
-from dqnctl.config.rules import EnvTraits
+from dqnctl.config.idle import EnvTraits
 from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.envs.streams import Frame, Origin, Source, Streams

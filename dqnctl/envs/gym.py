@@ -11,7 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box
 
 from dqnctl.config import schema
-from dqnctl.config.rules import EnvTraits
+from dqnctl.config.idle import EnvTraits
 from dqnctl.core import user_code
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs.copies import Copies, Reset
@@ -34,19 +34,21 @@ class GymSource(Source):
         except Exception as error:  # bad arguments show as any kind of exception
             raise InputError(f"Cannot make {config.id}: {error}") from error
         self._metadata = env.metadata
+        self.spaces = Spaces(
+            inputs=tuple(inputs_of(env.observation_space, images=config.image is not None)),
+            actions=actions_of(env.action_space, config.action_bins),
+            masked=config.action_mask and "action_mask" in info,
+            action_dtype=np.dtype(env.action_space.dtype).name,
+            action_shape=env.action_space.shape or (),
+        )
         self.traits = EnvTraits(
             atari=False,
             image=has_image(env),
             mask="action_mask" in info,
             box_actions=isinstance(env.action_space, Box),
             bounded_values=has_bounded_values(env),
-        )
-        self.spaces = Spaces(
-            inputs=tuple(inputs_of(env.observation_space, images=config.image is not None)),
-            actions=actions_of(env.action_space, config.action_bins),
-            masked=config.action_mask and self.traits.mask,
-            action_dtype=np.dtype(env.action_space.dtype).name,
-            action_shape=env.action_space.shape or (),
+            states=self.spaces.states,
+            actions=len(self.spaces.actions),
         )
 
     def streams(self, count: int) -> Streams:

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from dqnctl.config.rules import EnvTraits
+from dqnctl.config.idle import EnvTraits
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Spaces
 from dqnctl.errors import RunError

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows
@@ -28,7 +27,7 @@ class Replay:
     def break_off(self, stream: int) -> None:
         self._unsettled |= self.sampler.drawable.track(self.ring.break_off(stream))
 
-    def settle(self) -> None:
+    def prepare(self) -> None:
         """Brings the sampler up to date with the appends, which is cheaper for many at once. Call before `sample`."""
         self.sampler.drawable.mirror()
         if self.sampler.priorities:
@@ -41,10 +40,6 @@ class Replay:
         ticket = self.sampler.priorities.ticket(starts) if self.sampler.priorities else None
         return self.ring.gather(starts, weights), ticket
 
-    def example(self, uniforms: Tensor) -> Batch:
-        """A batch with the shapes of those to come, even from an empty memory."""
-        return self.ring.gather(torch.zeros_like(uniforms, dtype=torch.int64), uniforms.float())
-
     def write_priorities(self, ticket: Ticket | None, errors: Tensor) -> None:
         """Hot."""
         if self.sampler.priorities and ticket:
@@ -53,16 +48,13 @@ class Replay:
 
     def after_steps(self, before: int, now: int) -> None:
         if self.sampler.is_due(before, now):
-            self.settle()
+            self.prepare()
             self.sampler.upkeep()
 
     def state(self) -> State:
-        self.settle()
+        self.prepare()
         priorities = self.sampler.priorities.state() if self.sampler.priorities else {}
         return nested(ring=self.ring.state(), drawable=self.sampler.drawable.state(), priorities=priorities)
-
-    def edits(self) -> dict[str, int]:
-        return nested(ring=self.ring.edits())
 
     def restored(self) -> None:
         """Call after copying into `state`."""

@@ -72,6 +72,10 @@ class Ring:
         batch, steps = self._transitions(positions, self._observation(positions), weight.unsqueeze(1))
         return batch._replace(next_observation=self._observation(self._moved(positions, steps)))
 
+    def example(self, size: int) -> Batch:
+        """A batch with the shapes of those to come, even from an empty ring."""
+        return self.gather(self._ahead.new_zeros(size), self._discounts.new_ones(size))
+
     def priority(self, starts: Tensor, errors: Tensor) -> Tensor:
         """One error [B] for each start, from those of its transitions [B, L]."""
         return errors.squeeze(1)
@@ -108,6 +112,7 @@ class Ring:
             next_observation=[],
             next_mask=fields["mask"][ends] if self._spaces.masked else None,
             weight=weight,
+            next_action=fields["action"][ends],
         )
         return batch, steps
 

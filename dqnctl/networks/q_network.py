@@ -13,10 +13,11 @@ from dqnctl.core.tensors import Observation, Recall
 from dqnctl.networks.dense import Dense, Hidden, noise_factors
 from dqnctl.networks.encoders import Encoder
 from dqnctl.networks.heads import Head
+from dqnctl.networks.network import Network
 from dqnctl.networks.recurrent import Lstm
 
 
-class QNetwork(nn.Module):
+class QNetwork(Network):
     """The LSTM stands before the last hidden layer, which is the one that dueling doubles."""
 
     def __init__(
@@ -51,27 +52,15 @@ class QNetwork(nn.Module):
         self.noise_size = sum(self._noise_sizes)
 
     def working_copy(self, dtype: torch.dtype) -> Self:
-        """Has its own large weights, in the `dtype` that it computes in, and shares the rest with this network."""
         twins: dict[int, nn.Parameter] = {id(weights): weights for weights in self.parameters()}
         for weights in nn.ModuleList(filter(None, [self.encoders, self.hidden, self.value_hidden])).parameters():
             if weights.ndim > 1 and weights.dtype != dtype:
                 twins[id(weights)] = nn.Parameter(weights.detach().to(dtype))
         return deepcopy(self, twins)
 
-    def forward(
-        self, observation: Observation, noise: Tensor | None = None, dtype: torch.dtype = torch.float32
-    ) -> Tensor:
-        """The outputs of a network without an LSTM."""
-        return self.unroll(observation, None, noise, dtype)[0]
-
     def unroll(
         self, observation: Observation, recall: Recall | None, noise: Tensor | None, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor | None]:
-        """Outputs [B, L, A, Z], which `head` turns into values, and the LSTM's state after them.
-
-        `noise` is `noise_size` standard normal numbers; without it, noisy layers use their means. `dtype` applies
-        below the output layers, which need all of float32's digits.
-        """
         steps, device, state = observation[0].shape[:2], observation[0].device, None
         factors = None if noise is None else noise_factors(noise, self._noise_sizes)
         layers = list(self.hidden)

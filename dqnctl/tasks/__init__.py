@@ -8,3 +8,5 @@ gymnasium.register(
     max_episode_steps=500,
     reward_threshold=475,
 )
+gymnasium.register("dqnctl/Bandit-v0", "dqnctl.tasks.bandit:Bandit")
+gymnasium.register("dqnctl/Maze-v0", "dqnctl.tasks.maze:Maze", max_episode_steps=1000)

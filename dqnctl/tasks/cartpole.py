@@ -14,8 +14,8 @@ class CartPoleNoVelocity(CartPoleEnv):
         assert isinstance(self.observation_space, Box)
         self.observation_space = Box(self.observation_space.low[::2], self.observation_space.high[::2])
 
-    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
-        observation, info = super().reset(**options)
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = super().reset(seed=seed, options=options)
         return observation[::2], info
 
     def step(self, action: Any) -> tuple[Any, ...]:

@@ -31,7 +31,7 @@ _FREE_SETTINGS = (
     *("memory.warmup", "memory.beta", "memory.sort_every", "memory.sequence.eta"),
     *(f"policy.{key}" for key in ("epsilon", "temperature", "base", "alpha")),
     *(f"learner.{key}" for key in ("gamma", "double", "munchausen", "loss", "batch_size", "train_every", "updates")),
-    *("learner.grad_clip", "learner.target.every", "learner.target.tau", "learner.optimizer.lr"),
+    *("learner.grad_clip", "learner.stop_change", "learner.target.every", "learner.target.tau", "learner.optimizer.lr"),
     *(f"learner.optimizer.{key}" for key in ("eps", "beta1", "beta2", "decay")),
 )
 

@@ -46,8 +46,7 @@ def choose_memory_device(plan: Plan, device: torch.device) -> torch.device:
 def choose_threads(config: Config, work: float) -> int:
     if config.run.threads != "auto":
         return config.run.threads
-    convolves = config.network.torso != "mlp"
-    return min(usable_cores(), MAX_THREADS) if convolves or work >= WORK_FOR_THREADS else 1
+    return min(usable_cores(), MAX_THREADS) if _convolves(config) or work >= WORK_FOR_THREADS else 1
 
 
 def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
@@ -58,7 +57,7 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
     length = config.memory.sequence.length if config.memory.sequence else 1
     choices: dict[str, object] = {"threads": choose_threads(config, weights * config.learner.batch_size * length)}
     if run.precision == "auto":
-        choices["precision"] = "bfloat16" if config.network.torso != "mlp" and has_bfloat16(device) else "float32"
+        choices["precision"] = "bfloat16" if _convolves(config) and has_bfloat16(device) else "float32"
     if run.compile == "auto":
         saved = run.steps / config.env.streams * SAVED_PER_ACT
         saved += config.update_compiles * plan.updates * (SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT)
@@ -86,6 +85,10 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def _convolves(config: Config) -> bool:
+    return config.network.torso not in ("mlp", "table")
 
 
 def _keep_freed_memory() -> None:

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from dqnctl.builder import Parts
-from dqnctl.config.schema import Config
+from dqnctl.config.schema import Config, QLearning
 from dqnctl.core.noise import Draws, Noise
 from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.tensors import State, nested
 from dqnctl.envs.streams import Streams
+from dqnctl.memory.latest import Latest
 from dqnctl.training.acceleration import Hot, accelerated
 
 
@@ -25,7 +26,7 @@ class Loop:
         self.busy: Literal["envs", "agent"] | None = None  # the side that an exception would leave half done
         self._started = False
         seed, device = config.run.seed, parts.actor.device
-        acting = [Noise(seed, "policy", config.env.streams * (len(streams.spaces.actions) + 1), device)]
+        acting = [Noise(seed, "policy", parts.actor.uniforms_size, device)]
         learning = [Noise(seed, "replay", config.learner.batch_size, memory_device, np.float64)]
         if size := parts.network.noise_size:
             acting.append(Noise(seed, "acting layers", size, device, normal=True))
@@ -48,7 +49,7 @@ class Loop:
         if self.memory_device == device:
             self._update = fast(update, uniforms, *noise)
         else:  # a graph cannot reach into host memory
-            self._update = partial(update, learn=fast(learner.learn, memory.example(uniforms), *noise))
+            self._update = partial(update, learn=fast(learner.learn, memory.ring.example(len(uniforms)), *noise))
         self._act = act
 
     def start(self) -> None:
@@ -79,7 +80,7 @@ class Loop:
             self.busy = None
 
     def update(self) -> None:
-        self.parts.memory.settle()
+        self.parts.memory.prepare()
         self._update(*self._learning.next())
         self.updates += 1
 
@@ -88,19 +89,24 @@ class Loop:
 
     def _answer(self) -> None:
         """Acts on the newest rows, then keeps them and learns while the envs may already be stepping."""
-        parts, streams, warmup, learner = self.parts, self.streams, self.config.memory.warmup, self.config.learner
-        before, now = self.before, self.now
+        parts, streams, before, now = self.parts, self.streams, self.before, self.now
         self._move_schedules()
         parts.actor.see(streams.rows)
-        act = parts.actor.act_randomly if now < warmup else self._act
+        act = parts.actor.act_randomly if now < self.config.memory.warmup else self._act
         streams.rows["action"] = actions = act(*self._acting.next()).tolist()
         streams.send(actions)
         parts.memory.append(streams.rows, range(len(actions)), parts.actor.lstm_state)
-        if len(parts.memory):
-            for _ in range(multiples(learner.train_every, max(before, warmup), now) * learner.updates):
-                self.update()
+        for _ in range(self._updates_due()):
+            self.update()
         parts.learner.target.after_steps(before, now)
         parts.memory.after_steps(before, now)
+
+    def _updates_due(self) -> int:
+        memory, learner, warmup = self.parts.memory, self.config.learner, self.config.memory.warmup
+        if isinstance(memory, Latest):
+            return memory.batches_ready()
+        assert isinstance(learner, QLearning)
+        return multiples(learner.train_every, max(self.before, warmup), self.now) * learner.updates * bool(len(memory))
 
     def _move_schedules(self) -> None:
         for schedule in self.parts.schedules.values():

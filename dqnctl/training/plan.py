@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from dqnctl.config import schema
+from dqnctl.config.idle import idle_keys, refuse_idle_choices
 from dqnctl.config.kinds import Ramp, Section
 from dqnctl.config.layer import to_yaml
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import load_preset
-from dqnctl.config.rules import idle_keys, refuse_contradictions, refuse_idle_choices, support
+from dqnctl.config.rules import refuse_contradictions, support
 from dqnctl.core import user_code
 from dqnctl.core.machine import usable_memory
 from dqnctl.core.spaces import Spaces
@@ -20,7 +21,7 @@ from dqnctl.envs import Source, open_source
 from dqnctl.errors import InputError
 
 GIB = 2**30
-SAMPLER_BYTES_PER_ROW = {"uniform": 16, "proportional": 28, "greedy": 28, "rank": 44}
+SAMPLER_BYTES_PER_ROW = {"latest": 12, "uniform": 16, "proportional": 28, "greedy": 28, "rank": 44}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Plan:
     @property
     def updates(self) -> int:
         config = self.config
+        if not isinstance(config.learner, schema.QLearning) or config.memory.type == "latest":
+            return config.run.steps // config.learner.batch_size
         rounds = config.run.steps // config.learner.train_every - config.memory.warmup // config.learner.train_every
         return rounds * config.learner.updates
 
@@ -64,7 +67,7 @@ def plan_run(preset: str | Path, overrides: Iterable[str] = ()) -> Plan:
 
 def plan_settings(settings: Settings) -> Plan:
     plan = fit_to_env(settings)
-    refuse_contradictions(settings, plan.spaces.has_image)
+    refuse_contradictions(settings, plan.source.traits)
     return plan
 
 

@@ -81,7 +81,7 @@ class Result:
     seconds: float
     eval: "Evaluation | None"  # of the last weights
     best: Best | None
-    stopped_by: str  # steps, time, return, SIGINT or SIGTERM
+    stopped_by: str  # steps, time, return, convergence, SIGINT or SIGTERM
 
     @property
     def steps_per_second(self) -> float:

@@ -61,7 +61,7 @@ class Run:
             if self._loop.streams.finished:
                 self._journal.add_episodes()
             self._signals.poll()
-            stopped_by = "steps" if now >= run.steps else "time" if progress.is_out_of_time else None
+            stopped_by = self._reason_to_stop()
             evaluates = evaluation.episodes and (
                 stopped_by or (evaluation.every and multiples(evaluation.every, before, now))
             )
@@ -81,6 +81,13 @@ class Run:
                 self._refuse_divergence()
                 self._save()
         raise AssertionError("the loop is endless")
+
+    def _reason_to_stop(self) -> str | None:
+        if self._loop.now >= self._plan.config.run.steps:
+            return "steps"
+        if self._loop.parts.learner.has_converged():
+            return "convergence"
+        return "time" if self._progress.is_out_of_time else None
 
     def _evaluate(self) -> None:
         config, progress, step = self._plan.config, self._progress, self._loop.now

@@ -14,7 +14,7 @@ from dqnctl.training.loop import Loop
 
 
 def edits(loop: Loop) -> dict[str, int]:
-    return nested(memory=loop.parts.memory.edits())
+    return nested(memory=nested(ring=loop.parts.memory.ring.edits()))
 
 
 def snapshot(loop: Loop, standing: Standing) -> State:

@@ -5,7 +5,7 @@ from pathlib import Path
 from dqnctl.agent import Agent
 from dqnctl.builder import build_network
 from dqnctl.errors import InputError
-from dqnctl.networks.q_network import QNetwork
+from dqnctl.networks.network import Network
 from dqnctl.storage.tensors import Stored
 from dqnctl.training.continuation import refuse_changes, stored_settings
 from dqnctl.training.hardware import choose_device
@@ -31,7 +31,7 @@ def load_agent(path: Path, overrides: list[str], trust_code: bool) -> Agent:
     return Agent(config, spaces, network.to(choose_device(config.run.device)), stored.header.step)
 
 
-def load_weights(network: QNetwork, stored: Stored) -> None:
+def load_weights(network: Network, stored: Stored) -> None:
     try:
         network.load_state_dict(stored.weights())
     except RuntimeError:

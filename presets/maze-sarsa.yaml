@@ -1,0 +1,4 @@
+extends: maze-q-learning
+description: Tabular Sarsa in a 3 x 3 maze
+learner:
+  type: sarsa

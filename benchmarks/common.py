@@ -2,21 +2,27 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
+from dqnctl.builder import build_agent
 from dqnctl.core.machine import processor, usable_cores
-from dqnctl.training.hardware import choose_device, has_bfloat16
+from dqnctl.training.hardware import has_bfloat16, tuned
+from dqnctl.training.loop import Loop
+from dqnctl.training.plan import plan_run
+from dqnctl.training.preflight import preflight
 
 HERE = Path(__file__).parent
-DEVICE = choose_device("auto")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 BFLOAT16 = has_bfloat16(DEVICE)
-PEER_PYTHON = HERE.parent / ".venv-peers/bin/python"
+PEER_PYTHON = os.environ.get("PEER_PYTHON", HERE.parent / ".venv-peers/bin/python")
 
 
 def timed_json(*command):
@@ -43,9 +49,21 @@ def steady_rate(run, timed_from):
     return (int(last["step"]) - int(first["step"])) / (float(last["seconds"]) - float(first["seconds"]))
 
 
+@contextmanager
+def filled_loop(preset, overrides, steps):
+    """A loop in this process, set up as `train` does it, after so many steps of warm-up."""
+    flight = preflight(plan_run(preset, [*overrides, f"memory.warmup={steps}"]), Path())
+    plan, config = flight.plan, flight.plan.config
+    with tuned(flight.device, config.run.threads), closing(plan.source.streams(config.env.streams)) as streams:
+        parts = build_agent(config, plan.spaces, flight.device, flight.memory_device)
+        loop = Loop(config, parts, streams, flight.memory_device)
+        next(now for _, now in loop if now >= steps)
+        yield loop
+
+
 def thread_counts():
-    """A peer is timed at the better of these."""
-    return sorted({1, usable_cores()})
+    """A peer is timed at the better of these. With a GPU, its threads have nothing to do."""
+    return [1] if DEVICE.type == "cuda" else sorted({1, usable_cores()})
 
 
 def hardware():

@@ -6,38 +6,52 @@ import tempfile
 from dataclasses import dataclass
 from statistics import median
 
-from common import dqnctl, hardware, peer, thread_counts
+from common import HERE, dqnctl, hardware, peer, thread_counts
 
 
 @dataclass
 class Task:
     seeds: int
     target: float
-    zoo: bool = True
+    zoo: bool = False
+    command: str = ""  # a preset and overrides, if the task's name is no preset's
 
 
+TAXI = "env.id=Taxi-v4 learner.gamma=0.99 learner.optimizer.lr=1 run.steps=100_000 eval.every=null"
 TASKS = {
-    "cartpole": Task(10, 475, zoo=False),
-    "keras-rl-cartpole": Task(5, 195, zoo=False),
-    "dqn-cartpole": Task(5, 475, zoo=False),
-    "acrobot": Task(5, -77),
-    "mountain-car": Task(5, -105),
-    "lunar-lander": Task(5, 230),
-    "pendulum": Task(5, -200),
+    "cartpole": Task(10, 475),
+    "keras-rl-cartpole": Task(5, 195),
+    "dqn-cartpole": Task(5, 475),
+    "acrobot": Task(5, -77, zoo=True),
+    "mountain-car": Task(5, -105, zoo=True),
+    "lunar-lander": Task(5, 230, zoo=True),
+    "pendulum": Task(5, -200, zoo=True),
+    "r2d2-small": Task(5, 400),
+    "drqn": Task(5, 400),
+    "no-lstm": Task(5, 100, command="r2d2-small network.lstm=null"),
+    **{f"maze-{learner}": Task(10, 1) for learner in ("q-learning", "sarsa", "reinforce")},
+    "taxi": Task(3, 7.5, command="maze-q-learning " + TAXI),
+    "ucb1": Task(3, 100, command="cartpole policy=ucb1"),
+    "thompson": Task(3, 100, command="cartpole policy=thompson_gaussian"),
+    "bare-cartpole": Task(5, 475, command=f"{HERE}/bare.yaml"),
+    "bare-acrobot": Task(3, -100, command=f"{HERE}/bare.yaml env.id=Acrobot-v1"),
+    "bare-frozen-lake": Task(3, 1, command=f"{HERE}/bare.yaml env.id=FrozenLake-v1 env.kwargs.is_slippery=false"),
 }
 
 
 def measure(name, task):
-    scores, runs = [], []
+    scores, runs, longest = [], [], 0
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{folder}/cache"  # so that the first seed compiles from nothing
         for seed in range(task.seeds):
-            runs.append(dqnctl("train", name, "--seed", seed, "--out", f"{folder}/{seed}"))
-            scores.append(dqnctl("eval", runs[-1]["run"], "--episodes", 100)["mean"])
+            runs.append(dqnctl("train", *(task.command or name).split(), "--seed", seed, "--out", f"{folder}/{seed}"))
+            evaluation = dqnctl("eval", runs[-1]["run"], "--episodes", 100)
+            scores.append(evaluation["mean"])
+            longest = max(longest, *evaluation["lengths"])
     seconds = [run["wall"] for run in runs]
     reached = sum(score >= task.target for score in scores)
     print(f"{name}: median {median(scores):.1f}; {reached} of {task.seeds} seeds reach {task.target}")
-    print(f"  scores {' '.join(f'{score:.1f}' for score in scores)}")
+    print(f"  scores {' '.join(f'{score:.1f}' for score in scores)}; the longest episode {longest} steps")
     print(
         f"  {median(seconds):.1f} s a run; the first {seconds[0]:.1f} s, the slowest {max(seconds):.1f} s", flush=True
     )

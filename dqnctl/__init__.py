@@ -1,6 +1,6 @@
 """A fast experiment runner for value-based reinforcement learning."""
 
-from dqnctl.api import animate, evaluate, info, load, resume, save, train
+from dqnctl.api import animate, evaluate, info, load, preflight, resume, save, train
 from dqnctl.errors import InputError, RunError
 from dqnctl.training.progress import Interrupted, Result, Watcher
 
@@ -14,6 +14,7 @@ __all__ = [
     "evaluate",
     "info",
     "load",
+    "preflight",
     "resume",
     "save",
     "train",

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from dqnctl.actor import Actor
-from dqnctl.config.schema import Config
+from dqnctl.config.schema import Config, Env
 from dqnctl.core.spaces import Spaces
-from dqnctl.envs import open_source
+from dqnctl.envs import Source, Statistics, open_source
 from dqnctl.errors import InputError
 from dqnctl.networks.network import Network
 from dqnctl.policies.rules import Greedy
@@ -25,6 +25,7 @@ class Agent:
     spaces: Spaces
     network: Network
     step: int  # of training, when these weights were taken
+    statistics: Statistics  # of the normalising wrappers
 
     def __post_init__(self) -> None:
         spaces = replace(self.spaces, masked=True)  # a caller may pass a mask where the env has none
@@ -35,8 +36,14 @@ class Agent:
         return f"<Agent for {self.config.env.id}, step {self.step:,}>"
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
-        """The env as the agent was trained on it, with its own rewards."""
-        return open_source(self.config.env).single()
+        """The env as the agent was trained on it, with unclipped rewards and its normalising wrappers frozen."""
+        return self.source(self.config.env).single()
+
+    def source(self, env: Env) -> Source:
+        source = open_source(env.model_copy(update={"action_mask": self.spaces.masked}))
+        if source.spaces != self.spaces:
+            raise InputError(f"{env.id} has other observations or actions than the agent was trained on.")
+        return source.frozen(self.statistics)
 
     def reset(self) -> None:
         """Begins a new episode."""

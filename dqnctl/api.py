@@ -47,6 +47,19 @@ def train(
     return launch(plan, Destination(Path(preset).stem, folder), watcher)
 
 
+def preflight(preset: str | Path, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
+    """What `train` would do and need here. It refuses what `train` would refuse, and makes no folder."""
+    from dqnctl.training.plan import plan_run
+
+    if out is not None:
+        folders.refuse_used(Path(out))
+    plan = plan_run(preset, _listed(overrides))
+
+    from dqnctl.training import preflight
+
+    return preflight.preflight(plan, Path(out or folders.RUNS)).summary()
+
+
 def resume(
     checkpoint: str | Path,
     overrides: Iterable[str] = (),
@@ -131,7 +144,7 @@ def info(checkpoint: Checkpoint = None) -> dict[str, Any]:
 
 def evaluate(agent: Agent, episodes: int | None = None, seed: int = 0) -> Evaluation:
     """Plays whole episodes, by default `eval.episodes` of them. Episode i is seeded from the seed and i."""
-    return _play(agent, _source_for(agent), episodes, seed)
+    return _play(agent, agent.source(agent.config.eval_env), episodes, seed)
 
 
 def animate(agent: Agent, out: str | Path, episodes: int = 1, seed: int = 0, overwrite: bool = False) -> Evaluation:
@@ -139,7 +152,7 @@ def animate(agent: Agent, out: str | Path, episodes: int = 1, seed: int = 0, ove
     from dqnctl.views.animation import record
 
     out = _output(out, (".gif",), overwrite)
-    source = _source_for(agent)
+    source = agent.source(agent.config.eval_env)
     evaluation = _play(agent, source, episodes, seed)
     record(source, evaluation, out)
     return evaluation
@@ -171,15 +184,6 @@ def _requeue(plan: Plan, folder: Path, watcher: Watcher) -> Result:
     return resume(folder, job_overrides(folder, standing, plan), watcher=watcher)
 
 
-def _source_for(agent: Agent) -> Source:
-    from dqnctl.envs import open_source
-
-    source = open_source(agent.config.env)
-    if source.spaces != agent.spaces:
-        raise InputError(f"{agent.config.env.id} has other observations or actions than the agent was trained on.")
-    return source
-
-
 def _play(agent: Agent, source: Source, episodes: int | None, seed: int) -> Evaluation:
     from dqnctl.config.schema import Eval
     from dqnctl.training import hardware
@@ -189,5 +193,6 @@ def _play(agent: Agent, source: Source, episodes: int | None, seed: int) -> Eval
         episodes = agent.config.eval.episodes or Eval().episodes
     if episodes < 1:
         raise InputError(f"episodes must be at least 1, not {episodes}.")
-    with hardware.tuned(next(agent.network.parameters()).device, hardware.choose_threads(agent.config, work=0)):
+    device = next(agent.network.parameters()).device
+    with hardware.tuned(device, hardware.choose_threads(agent.config, device, work=0)):
         return play(agent, source, episodes, seed)

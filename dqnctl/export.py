@@ -6,13 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from gymnasium import ObservationWrapper
 from gymnasium.spaces import Box
+from gymnasium.wrappers import NormalizeObservation
 from torch import Tensor, nn
 
 from dqnctl.agent import Agent
 from dqnctl.core.spaces import Input
 from dqnctl.core.tensors import Recall, best_legal
 from dqnctl.envs import open_source
+from dqnctl.envs.normalizers import layers
 from dqnctl.errors import InputError, RunError
 from dqnctl.storage.files import replacing
 
@@ -65,7 +68,7 @@ class _Graph(nn.Module):
         super().__init__()
         spaces = agent.spaces
         self.network, self._config, self._spaces = agent.network, agent.config, spaces
-        self._bounds = _bounds(agent) if agent.config.env.scale_observations else None
+        self._scaling = _scaling(agent)
         self.register_buffer("actions", torch.from_numpy(np.array([*map(spaces.action, range(len(spaces.actions)))])))
 
     def examples(self, batch: int) -> dict[str, Tensor]:
@@ -91,9 +94,9 @@ class _Graph(nn.Module):
             [x[:, None] if env.frame_stack > 1 else x[:, None, None] for x in inputs[:count]],
             inputs[count:],
         )
-        if self._bounds:
-            low, high = self._bounds
-            observation = [(observation[0] - low) * (2 / (high - low)) - 1]
+        if self._scaling:
+            offset, factor = self._scaling
+            observation = [(observation[0] - offset) * factor]
         mask = rest.pop(0) if self._spaces.masked else None
         recall = None
         if rest:
@@ -105,12 +108,23 @@ class _Graph(nn.Module):
         return values, self.actions[best_legal(values, mask)], *([] if state_after is None else [state_after])
 
 
-def _bounds(agent: Agent) -> tuple[Tensor, Tensor]:
-    """Of the env's own observations, which the graph takes and scales itself."""
-    with open_source(agent.config.env.model_copy(update={"scale_observations": False})).single() as env:
-        space = env.observation_space
-    assert isinstance(space, Box)
-    return torch.tensor(space.low).float(), torch.tensor(space.high).float()
+def _scaling(agent: Agent) -> tuple[Tensor, Tensor] | None:
+    """The offset and factor that the graph applies, so that it takes observations from before they are scaled."""
+    env = agent.config.env
+    if env.scale_observations:
+        with open_source(env.model_copy(update={"scale_observations": False})).single() as unscaled:
+            space = unscaled.observation_space
+        assert isinstance(space, Box)
+        return torch.tensor((space.low + space.high) / 2), torch.tensor(2 / (space.high - space.low))
+    if not agent.statistics:
+        return None
+    with agent.make_env() as made:
+        changing = [layer for layer in layers(made) if isinstance(layer, ObservationWrapper)]
+    if any(isinstance(layer, NormalizeObservation) for layer in changing[1:]):
+        raise InputError("ONNX can hold NormalizeObservation only as the last wrapper that changes observations.")
+    if changing and isinstance(normalizer := changing[0], NormalizeObservation):
+        return torch.tensor(normalizer.obs_rms.mean), torch.tensor(normalizer.obs_rms.var + normalizer.epsilon).rsqrt()
+    return None
 
 
 def _example(part: Input, stack: tuple[int, ...], generator: np.random.Generator) -> np.ndarray:

@@ -26,4 +26,8 @@ def train(tmp_path):
         """
     )
     numbers = itertools.count()
-    return lambda env, overrides="": dqnctl.train(preset, [f"env.id={env}", *overrides.split()], f"run{next(numbers)}")
+
+    def train(env, overrides="", *spaced):
+        return dqnctl.train(preset, [f"env.id={env}", *overrides.split(), *spaced], f"run{next(numbers)}")
+
+    return train

@@ -20,11 +20,11 @@ ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
 
 
-def cli(*arguments, status=0, **options):
+def cli(*arguments, status=0, theirs=False, **options):
     command = [sys.executable, "-m", "dqnctl", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr
+    assert theirs or "Traceback" not in done.stderr
     return done
 
 

@@ -1,7 +1,6 @@
 """Loading, evaluating, animating and acting from Python."""
 
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,16 +14,15 @@ LSTM = "network.lstm.units=8 memory.sequence.length=4 memory.sequence.overlap=2 
 PONG = "env.streams=2 env.atari.noop_max=30 network.torso=nips run.steps=60 eval.max_steps=150"
 
 
-def evaluated_alone(agent, count):
-    with mock.patch("dqnctl.training.evaluation.MAX_STREAMS", 1):
-        return dqnctl.evaluate(agent, count).episodes
+def evaluated_alone(count):
+    return dqnctl.evaluate(dqnctl.load("run0", ["eval.streams=1"]), count).episodes
 
 
 @pytest.mark.parametrize("history", ["env.frame_stack=2", LSTM])
 def test_episode_i_is_the_same_however_many_are_played(train, history):
     agent = dqnctl.load(train("CartPole-v1", f"eval.epsilon=0.5 eval.max_steps=500 {history}").run)
     few, many = dqnctl.evaluate(agent, 3), dqnctl.evaluate(agent, 40)
-    assert many.episodes == evaluated_alone(agent, 40)
+    assert many.episodes == evaluated_alone(40)
     assert few.episodes == many.episodes[:3] and many.returns == many.lengths
     assert dqnctl.evaluate(agent, 40, seed=1).returns != many.returns
 

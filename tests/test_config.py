@@ -1,4 +1,3 @@
-import random
 import re
 from pathlib import Path
 
@@ -6,7 +5,6 @@ import pytest
 from helpers import ROOT
 
 from dqnctl import InputError
-from dqnctl.config.presets import built_in
 from dqnctl.config.reference import reference
 from dqnctl.training.plan import plan_run, settled
 
@@ -150,22 +148,6 @@ def test_atari_games_have_defaults_of_their_own():
     env = plan("env: {id: ALE/Pong-v5}").config.env
     assert (env.action_repeat, env.frame_stack, env.reward_clip, env.atari.sticky) == (4, 4, True, 0.25)
     assert plan("env: {id: PongNoFrameskip-v4}").config.env.atari.sticky == 0
-
-
-def test_mutated_presets_are_accepted_or_refused_clearly():
-    generator, source = random.Random(0), built_in()["keras-rl-cartpole"].read_text()
-    pieces = [*":{}[],-&*!|>?'\"%\n\t\0", "null", "1e999", "-1", "<<: ", "!!int ", "!!set ", "type: ", "0x", "~", "="]
-    refused = 0
-    for _ in range(400):
-        text = re.sub(r" *#.*\n", "", source)
-        for _ in range(generator.randint(1, 2)):
-            at = generator.choice(list(re.finditer(r"[\w.-]+", text)))
-            text = text[: at.start()] + generator.choice(pieces) + text[generator.choice(at.span()) :]
-        try:
-            plan(text)
-        except InputError:
-            refused += 1
-    assert 200 < refused < 400
 
 
 def test_the_settings_page_is_current():

@@ -4,12 +4,11 @@ import json
 import sys
 import time
 
-import ale_py  # noqa: F401  (registers the games)
 import gymnasium
 import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.env_util import make_atari_env
-from stable_baselines3.common.vec_env import VecFrameStack
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
 
 def keras_rl_cartpole():
@@ -30,17 +29,20 @@ def keras_rl_cartpole():
     )
 
 
-def pong():
+def pong(streams=1):
     rmsprop = {"alpha": 0.95, "eps": 3.125e-3, "centered": True}
     return DQN(
         "CnnPolicy",
-        VecFrameStack(make_atari_env("PongNoFrameskip-v4"), 4),
+        VecFrameStack(
+            make_atari_env("ale_py:PongNoFrameskip-v4", streams, vec_env_cls=SubprocVecEnv if streams > 1 else None), 4
+        ),
         policy_kwargs={"optimizer_class": torch.optim.RMSprop, "optimizer_kwargs": rmsprop},
         learning_rate=2.5e-4,
         buffer_size=100_000,
         learning_starts=1000,
         batch_size=32,
-        train_freq=4,
+        train_freq=max(1, 4 // streams),  # in steps of all streams at once
+        gradient_steps=max(1, streams // 4),
         target_update_interval=10_000,
         exploration_initial_eps=0.1,
         exploration_final_eps=0.1,
@@ -68,7 +70,8 @@ def zoo(name):
 if __name__ == "__main__":
     work, threads, steps, timed_from = sys.argv[1], *map(int, sys.argv[2:])
     torch.set_num_threads(threads)
-    model = {"keras-rl-cartpole": keras_rl_cartpole, "pong": pong}.get(work, lambda: zoo(work))()
+    makers = {"keras-rl-cartpole": keras_rl_cartpole, "pong": pong, "pong-16": lambda: pong(16)}
+    model = makers.get(work, lambda: zoo(work))()
     model.learn(timed_from)
     first, started = model.num_timesteps, time.perf_counter()
     model.learn(steps - timed_from, reset_num_timesteps=False)

@@ -4,6 +4,7 @@ import io
 import json
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -14,7 +15,7 @@ from rich.filesize import decimal
 from typer import Argument, Option
 
 import dqnctl
-from dqnctl.cli.display import Display, describe, say, say_result
+from dqnctl.cli.display import Display, describe, describe_preflight, say, say_result
 from dqnctl.storage import folder as folders
 from dqnctl.storage.files import unused_path
 
@@ -59,10 +60,16 @@ def train(
     seed: Annotated[int | None, Option(help="Short for run.seed=...")] = None,
     device: Device = None,
     resume: Annotated[bool, Option("--resume", help="If --out holds this run already, continue it.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only check the run, and print what it needs.")] = False,
     as_json: Json = False,
 ) -> None:
     """Train an agent from a preset."""
     settings = _options({"env.id": env}) + (overrides or []) + _options({"run.seed": seed, "run.device": device})
+    if dry_run:
+        with _library():
+            summary = dqnctl.preflight(preset, settings, None if resume else out)
+        print(json.dumps(summary) if as_json else describe_preflight(summary))
+        return
     _follow(lambda display: dqnctl.train(preset, settings, out, display, resume), as_json)
 
 
@@ -210,5 +217,12 @@ def _library() -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except (dqnctl.InputError, dqnctl.RunError) as error:
-        say(f"Error: {error}", "red")
+        say("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]), "red")
         raise typer.Exit(2 if isinstance(error, dqnctl.InputError) else 1) from None
+    except Exception as error:
+        from dqnctl.core.user_code import their_traceback
+
+        if not (theirs := their_traceback(error)):
+            raise
+        say("".join(traceback.format_exception(type(error), error, theirs)).rstrip())
+        raise typer.Exit(1) from None

@@ -46,14 +46,10 @@ def say_result(result: Result) -> None:
 def describe(contents: dict[str, Any]) -> str:
     """What `info` found, in lines."""
     whole, best = contents["holds"] == "state", contents["best"]
-    shapes = [
-        " ".join([*map(str, part["path"]), part["dtype"], str(list(part["shape"]))])
-        for part in contents["observations"]
-    ]
     lines = {
         "File": f"{contents['path']} ({decimal(contents['bytes'])}, format {contents['format']})",
         "Holds": "the whole state, which `load` continues exactly" if whole else "weights only",
-        "Env": f"{contents['env']}: {', '.join(shapes)}; {contents['actions']} actions",
+        "Env": f"{contents['env']}: {_shapes(contents)}; {contents['actions']} actions",
         "Code": ", ".join(contents["code"]),
         "Network": f"{contents['weights']:,} weights",
         "Step": f"{contents['step']:,} of {contents['budget']:,}",
@@ -61,7 +57,45 @@ def describe(contents: dict[str, Any]) -> str:
         "Memory": whole and f"{contents['memory_rows']:,} observations",
         "Best": best and f"{best['mean']:,.2f}, at step {best['step']:,}",
     }
-    return _harmless("\n".join(f"{name:10}{text}" for name, text in lines.items() if text))
+    return _labelled(lines)
+
+
+def describe_preflight(summary: dict[str, Any]) -> str:
+    run, width = summary["config"]["run"], max(map(len, summary["layers"]))
+    layers = [f"{name:{width}} {count:12,}" for name, count in summary["layers"].items()]
+    places = {"memory": "Memory", "gpu": "GPU", "disk": "Disk"}
+    sizes = {
+        places[place]: f"{_binary(size['needed'])} needed, {_binary(size['available'])} available"
+        for place, size in summary["bytes"].items()
+    }
+    compiled = "compiled" if run["compile"] else "not compiled"
+    lines = {
+        "Env": summary["env"],
+        "Observes": _shapes(summary),
+        "Actions": f"{summary['actions']:,}{', masked' * summary['masked']}",
+        "Network": "\n".join([f"{summary['weights']:,} weights", *layers]),
+        "Training": f"{summary['steps']:,} steps, {summary['updates']:,} updates",
+        "Hardware": f"{summary['device']}, threads: {run['threads']}, {run['precision']}, {compiled}",
+        **sizes,
+        "Schedules": "\n".join(summary["unfinished_schedules"]) or "all finish within the run",
+    }
+    return _labelled(lines)
+
+
+def _shapes(contents: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{'.'.join(map(str, part['path']))} {part['kind']} {part['dtype']}{list(part['shape']) or ''}".strip()
+        for part in contents["observations"]
+    )
+
+
+def _binary(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.1f} MiB"
+
+
+def _labelled(lines: dict[str, Any]) -> str:
+    indented = (f"{name:11}" + text.replace("\n", "\n" + " " * 11) for name, text in lines.items() if text)
+    return _harmless("\n".join(indented))
 
 
 def _harmless(text: str) -> str:

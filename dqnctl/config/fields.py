@@ -9,6 +9,8 @@ from pydantic.fields import FieldInfo
 from dqnctl.config.kinds import Ramp, Section, alternatives, sections
 from dqnctl.config.layer import Key
 
+OWN_TYPE = "file.py:Name"
+
 
 @cache
 def kinds_in(section: type[Section]) -> dict[str, Any]:
@@ -22,6 +24,11 @@ def kinds_in(section: type[Section]) -> dict[str, Any]:
 def types_of(kind: Any) -> dict[str, type[Section]]:
     """The variants of a section that has a `type`, by that type; the default comes first."""
     return {option.model_fields["type"].default: option for option in sections(kind) if "type" in option.model_fields}
+
+
+def variant(types: dict[str, type[Section]], name: str) -> type[Section]:
+    """The section for a type, which may name the user's code."""
+    return types[OWN_TYPE if ":" in name else name]
 
 
 def is_plain_section(kind: Any) -> bool:

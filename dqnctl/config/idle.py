@@ -44,7 +44,8 @@ def idle_keys(config: Config, traits: EnvTraits) -> Iterator[Idle]:
 def _idle_in_env(config: Config, traits: EnvTraits) -> Iterator[Idle]:
     env = config.env.id
     if traits.atari:
-        yield Idle("env.kwargs", "env.id", "Atari games take env.atari instead")
+        for key in ("env.kwargs", "env.wrappers", "eval.env_kwargs"):
+            yield Idle(key, "env.id", "Atari games take env.atari instead")
         yield Idle("env.workers", "env.id", "Atari games run in threads of their own")
     else:
         yield Idle("env.atari", "env.id", f"{env} is not an Atari game")
@@ -60,8 +61,12 @@ def _idle_in_env(config: Config, traits: EnvTraits) -> Iterator[Idle]:
 
 def _idle_in_network(config: Config, traits: EnvTraits) -> Iterator[Idle]:
     network = config.network
-    if network.torso == "mlp" or not (traits.image and config.env.image):
-        yield Idle("network.contrast", "network.torso" if traits.image else "env.id", "there are no convolutions")
+    if ":" not in network.torso:
+        yield Idle("network.torso_kwargs", "network.torso", "the torso is not one of your own")
+    if network.torso == "mlp" or ":" in network.torso or not (traits.image and config.env.image):
+        yield Idle(
+            "network.contrast", "network.torso" if traits.image else "env.id", "there are no built-in convolutions"
+        )
     if network.torso == "table":
         for key in ("hidden", "layer_norm", "dueling", "noisy", "lstm"):
             yield Idle(f"network.{key}", "network.torso", "a table has no layers")
@@ -97,6 +102,8 @@ def _idle_in_learner(config: Config, traits: EnvTraits) -> Iterator[Idle]:
     learner, head = config.learner, config.network.head.type
     if isinstance(learner, schema.Bootstrapping) and head != "scalar":
         yield Idle("learner.loss", "network.head.type", f"a {head} head has a loss of its own")
+    if isinstance(learner, schema.Bootstrapping) and (head != "scalar" or ":" not in learner.loss):
+        yield Idle("learner.loss_kwargs", "learner.loss", "the loss is not one of your own")
     if isinstance(learner, schema.QLearning) and learner.target.type == "none":
         yield Idle("learner.double", "learner.target.type", "double Q-learning needs a target network")
     if isinstance(learner, schema.QLearning) and config.memory.type == "latest":

@@ -57,12 +57,15 @@ Arguments = Annotated[dict[str, JsonValue], Called("names with values")]
 Widths = Annotated[list[Count], Field(max_length=100), Called("a list of widths such as [256, 256]")]
 Bits = Annotated[_Int, Field(ge=1, le=20), Called("a whole number from 1 to 20")]
 Range = Annotated[tuple[Number, Number], Called("[low, high]")]
+Crop = Annotated[tuple[Natural, Count, Natural, Count], Called("[top, bottom, left, right]")]
 Size = Annotated[tuple[Few, Few], Called("[height, width]")]
 Convolutions = Annotated[
     list[tuple[Few, Few, Few]], Field(min_length=1, max_length=100), Called("[[filters, kernel, stride], ...]")
 ]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$"), Called("auto, cpu, cuda or cuda:N")]
 _PLACE = r"([^\x00-\x1f\x85\u2028\u2029]+\.py|\w+(\.\w+)*):"  # of the user's code: a file or a module
+Code = Annotated[str, Field(pattern=rf"^{_PLACE}\w+$"), Called("file.py:Name", "module:Name")]
+WrapperName = Annotated[str, Field(pattern=rf"^({_PLACE})?\w+$"), Called("a class of gymnasium.wrappers")]
 EnvId = Annotated[
     str, Field(pattern=rf"^({_PLACE})?[\w./-]+$"), Called("an id such as CartPole-v1", "my_env.py:Name", "module:Name")
 ]
@@ -74,6 +77,11 @@ class Ramp(Section, Generic[T]):
     start: T
     end: T
     steps: Count | Share
+
+    def at(self: "Ramp[float]", step: int) -> float:
+        """Once a share of the run has been turned into steps."""
+        share = min(1.0, step / int(self.steps))
+        return self.start * (1 - share) + self.end * share
 
 
 def alternatives(kind: Any) -> list[Any]:

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from dqnctl.config.fields import is_plain_section, kinds_in, types_of, walk
-from dqnctl.config.kinds import Arguments, EnvId, Off, Ramp, Section, alternatives, describe, names, sections
+from dqnctl.config.fields import OWN_TYPE, is_plain_section, kinds_in, types_of, variant, walk
+from dqnctl.config.kinds import Arguments, Code, EnvId, Off, Ramp, Section, alternatives, describe, names, sections
 from dqnctl.config.layer import Key, Layer
-from dqnctl.config.schema import Config
+from dqnctl.config.schema import Config, Wrappers
 from dqnctl.errors import InputError, did_you_mean
 
 
@@ -68,7 +68,7 @@ class _Merger:
         if types:
             current = inherited.get("type", next(iter(types)))
             name = self._type(types, given["type"], (*key, "type")) if "type" in given else current
-            section = types[name]
+            section = variant(types, name)
             merged = {k: v for k, v in inherited.items() if k in section.model_fields} | {"type": name}
             if "type" in given:
                 self._note((*key, "type"), name != current)
@@ -94,8 +94,10 @@ class _Merger:
                 return value
         else:
             value = self._checked(kind, value, key)
-            if kind == EnvId:
+            if isinstance(value, str) and (kind == EnvId or Code in alternatives(kind)):
                 value = self._code(value)
+            if kind == Wrappers:
+                value = [wrapper | {"type": self._code(wrapper["type"])} for wrapper in value]
             if kind == Arguments and value:  # an empty mapping clears what was inherited
                 value = inherited | value
         self._note(key, value != inherited)
@@ -120,6 +122,8 @@ class _Merger:
             raise self._wrong_value(key, value, wanted, names(kind)) from None
 
     def _type(self, types: dict[str, type[Section]], value: Any, key: Key) -> str:
+        if OWN_TYPE in types and ":" in str(value):
+            return self._code(self._checked(Code, value, key))
         if str(value).lower() not in types:
             raise self._wrong_value(key, value, f"one of {', '.join(types)}", list(types))
         return str(value).lower()
@@ -132,7 +136,7 @@ class _Merger:
         self, section: type[Section], types: dict[str, type[Section]], inherited: dict[str, Any], key: Key, value: Any
     ) -> None:
         name = key[-1]
-        if owners := [owner for owner, variant in types.items() if name in variant.model_fields]:
+        if owners := [owner for owner, option in types.items() if name in option.model_fields]:
             if self.layer.own and value != _inherited(types[owners[0]], inherited, name):
                 active = section.model_fields["type"].default
                 raise self._error(key, f"has no effect with type {active}. Remove it, or choose {' or '.join(owners)}.")

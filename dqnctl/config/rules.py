@@ -10,7 +10,8 @@ from dqnctl.config.schema import Config
 def refuse_contradictions(settings: Settings, traits: EnvTraits) -> None:
     config = settings.config
     env, memory, learner = config.env, config.memory, config.learner
-    if config.network.torso not in ("auto", "mlp", "table") and not (traits.image and env.image):
+    convolves = config.network.torso not in ("auto", "mlp", "table") and ":" not in config.network.torso
+    if convolves and not (traits.image and env.image):
         raise settings.error(
             f"network.torso has convolutions, and {env.id} gives them no pictures. Set network.torso=auto.",
             *("network.torso", "env.id", "env.image"),

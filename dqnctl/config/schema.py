@@ -1,13 +1,18 @@
 """Every setting, with its kind, default and meaning. docs/settings.md is generated from this file."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
 
 from dqnctl.config.kinds import (
     Arguments,
     BatchSize,
     Bits,
+    Called,
+    Code,
     Convolutions,
     Count,
+    Crop,
     Decay,
     Device,
     Duration,
@@ -30,6 +35,7 @@ from dqnctl.config.kinds import (
     Switch,
     Text,
     Widths,
+    WrapperName,
 )
 
 
@@ -38,6 +44,20 @@ class Image(Section):
     """Pictures are resized to this; null keeps their size."""
     gray: Switch = True
     """Turn colour into gray."""
+    crop: Crop | None = None
+    """Keep only `picture[top:bottom, left:right]`, before resizing."""
+
+
+class Wrapper(Section):
+    type: WrapperName
+    kwargs: Arguments = {}
+
+
+Wrappers = Annotated[
+    list[Annotated[Wrapper, BeforeValidator(lambda entry: {"type": entry} if isinstance(entry, str) else entry)]],
+    Field(max_length=100),
+    Called("a list of names or of {type, kwargs}"),
+]
 
 
 class Atari(Section):
@@ -62,6 +82,8 @@ class Env(Section):
     registers."""
     kwargs: Arguments = {}
     """Passed to `gymnasium.make`. Atari games take `env.atari` instead."""
+    wrappers: Wrappers = []
+    """Gymnasium wrappers, the innermost first: classes of `gymnasium.wrappers`, or your own, named like an env."""
     streams: Few = 1
     """Copies of the env that step together."""
     workers: NoneOrFew = 0
@@ -77,7 +99,7 @@ class Env(Section):
     action_bins: Several | None = None
     """Cut each dimension of a Box action into this many evenly spaced values, both ends included."""
     action_mask: Switch = True
-    """Obey `info["action_mask"]`, where the env gives one."""
+    """Obey the env's action mask, where it gives one."""
     reward_clip: Switch = False
     """Learn from rewards clipped to [-1, 1]. Reported returns are never clipped."""
     scale_observations: Switch = False
@@ -123,9 +145,11 @@ class Lstm(Section):
 
 
 class Network(Section):
-    torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala", "table"] | Convolutions = "auto"
+    torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala", "table"] | Convolutions | Code = "auto"
     """What pictures pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
     pictures and `mlp` otherwise. `table` replaces the whole network, where all observations are discrete."""
+    torso_kwargs: Arguments = {}
+    """Passed to a torso of your own."""
     contrast: Switch = False
     """Let the first convolution see only local contrast, and start all of them from He's weights. Small objects on a
     plain background are then learned several times sooner."""
@@ -266,6 +290,15 @@ class ThompsonGaussian(Counting):
     type: Literal["thompson_gaussian"] = "thompson_gaussian"
 
 
+class OwnPolicy(Section):
+    type: Code = "file.py:Name"
+    kwargs: Arguments = {}
+    """Passed to a policy of your own."""
+
+
+BanditRule = Ucb1 | Ucb1Tuned | UcbV | KlUcb | ThompsonBeta | ThompsonGaussian
+
+
 class HardTarget(Section):
     type: Literal["hard"] = "hard"
     every: Count = 250
@@ -341,8 +374,10 @@ class Bootstrapping(Learner):
     """Rewards summed before the target bootstraps."""
     rescale: Off | Rescale = False
     """Learn values on a square-root scale, so that large rewards need no clipping."""
-    loss: Literal["huber", "mse"] = "huber"
+    loss: Literal["huber", "mse"] | Code = "huber"
     """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
+    loss_kwargs: Arguments = {}
+    """Passed to a loss of your own."""
     target: HardTarget | SoftTarget | NoTarget = HardTarget()
     """How the target network follows the network. With `none`, the network is its own target."""
 
@@ -409,6 +444,10 @@ class Eval(Section):
     """Chance of a random action during evaluation."""
     max_steps: Count = 27_000
     """An episode that lasts this long is cut short, and reported as such."""
+    env_kwargs: Arguments = {}
+    """Laid over `env.kwargs`, to evaluate on a variant that training never sees."""
+    streams: Literal["auto"] | Few = "auto"
+    """Episodes that are played at once. `auto` is 16, or 1 for a run that has only ever had one copy of its env."""
 
 
 class Config(Section):
@@ -420,9 +459,7 @@ class Config(Section):
     """From observations to action values."""
     memory: Uniform | Proportional | Rank | GreedyReplay | Latest = Uniform()
     """What is kept of experience, and how it is drawn."""
-    policy: (
-        EpsilonGreedy | Greedy | Apex | Softmax | Ucb1 | Ucb1Tuned | UcbV | KlUcb | ThompsonBeta | ThompsonGaussian
-    ) = EpsilonGreedy()
+    policy: EpsilonGreedy | Greedy | Apex | Softmax | BanditRule | OwnPolicy = EpsilonGreedy()
     """How training explores."""
     learner: QLearning | Sarsa | Reinforce = QLearning()
     """From a batch to new weights."""
@@ -432,11 +469,12 @@ class Config(Section):
     """Evaluation, during training and by `dqnctl eval`."""
 
     @property
-    def update_compiles(self) -> bool:
-        """The compiler cannot keep the fused LSTM, and takes longer over an unrolled one than that saves."""
-        return not self.network.lstm
-
-    @property
     def code(self) -> list[str]:
         """Each name of the user's own code."""
-        return [name for name in [self.env.id] if ":" in name]
+        names = [self.env.id, *(wrapper.type for wrapper in self.env.wrappers), self.policy.type]
+        names += [str(name) for name in (self.network.torso, getattr(self.learner, "loss", ""))]
+        return [name for name in names if ":" in name]
+
+    @property
+    def eval_env(self) -> Env:
+        return self.env.model_copy(update={"kwargs": self.env.kwargs | self.eval.env_kwargs})

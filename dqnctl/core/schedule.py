@@ -14,12 +14,9 @@ class Schedule:
         self.tensor = torch.tensor(self.value, dtype=torch.float32, device=device)
 
     def move_to(self, step: int) -> None:
-        if ramp := self._ramp:
-            share = min(1.0, step / int(ramp.steps))
-            value = ramp.start * (1 - share) + ramp.end * share
-            if value != self.value:
-                self.value = value
-                self.tensor.fill_(value)
+        if self._ramp and (value := self._ramp.at(step)) != self.value:
+            self.value = value
+            self.tensor.fill_(value)
 
 
 def multiples(interval: int, before: int, now: int) -> int:

@@ -52,6 +52,9 @@ class Spaces:
             return None
         return math.prod(count for part in self.inputs for _, count in part.ranges)
 
+    def described(self) -> list[dict[str, Any]]:
+        return [{"path": x.path, "kind": x.kind, "shape": x.shape, "dtype": x.dtype} for x in self.inputs]
+
     @cached_property
     def input_fields(self) -> list[str]:
         return [f"input{index}" for index in range(len(self.inputs))]

@@ -5,15 +5,21 @@ A checkpoint can name code too, and must never make it run. So only what this us
 
 import hashlib
 import importlib
+import inspect
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType, TracebackType
+from typing import Any, TypeVar
 
 from platformdirs import user_state_path
 
-from dqnctl.errors import InputError
+from dqnctl.errors import InputError, did_you_mean
+
+T = TypeVar("T")
+
+LIBRARIES = {"torch", "numpy", "gymnasium", "ale_py", "PIL", "pydantic", "safetensors", "yaml", "rich"}
 
 _trusted_here: set[str] = set()
 
@@ -53,6 +59,38 @@ def import_place(reference: str) -> ModuleType:
         raise InputError(f"Cannot import {place}: {error}. Install it, or name a file as in my_env.py:Name.") from None
 
 
+def import_class(reference: str, base: type[T]) -> type[T]:
+    """Never just any callable, which a forged checkpoint could make do anything."""
+    module, name = import_place(reference), reference.rpartition(":")[2]
+    found = getattr(module, name, None)
+    if found is None:
+        raise InputError(f"{place_of(reference)} has no {name}.{did_you_mean(name, dir(module))}")
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{reference} must be a subclass of {base.__module__.partition('.')[0]}'s {base.__name__}.")
+    return found
+
+
+def construct(kind: type[T], /, *arguments: Any, **named: Any) -> T:
+    try:
+        inspect.signature(kind).bind(*arguments, **named)
+    except TypeError as error:
+        raise InputError(f"Cannot make {kind.__name__}: {error}.") from None
+    return kind(*arguments, **named)
+
+
+def their_traceback(error: BaseException) -> TracebackType | None:
+    """From where we last handed over to code that is neither ours nor a library of ours, if we did."""
+    entry, theirs = error.__traceback__, None
+    while entry:
+        package = entry.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+        if package == "dqnctl":
+            theirs = None
+        elif theirs is None and package not in LIBRARIES and package not in sys.stdlib_module_names:
+            theirs = entry
+        entry = entry.tb_next
+    return theirs
+
+
 def fingerprints(references: Iterable[str]) -> dict[str, str]:
     """The SHA-256 of each file that these names lie in, once they have been imported."""
     modules = {place_of(reference): import_place(reference) for reference in references}
@@ -81,8 +119,15 @@ def _import_file(path: Path) -> ModuleType:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            exec(_compiled(path), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def _compiled(path: Path) -> CodeType:
+    try:
+        return compile(path.read_bytes(), path, "exec")
+    except SyntaxError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid Python: {error.msg}.") from None

@@ -5,9 +5,10 @@ from dqnctl.config import schema
 from dqnctl.config.atari import registration
 from dqnctl.envs.atari import AtariSource
 from dqnctl.envs.gym import GymSource
+from dqnctl.envs.normalizers import Statistics, pooled
 from dqnctl.envs.streams import Source
 
-__all__ = ["Source", "open_source"]
+__all__ = ["Source", "Statistics", "open_source", "pooled"]
 
 
 def open_source(config: schema.Env) -> Source:

@@ -12,6 +12,7 @@ from dqnctl.config import schema
 from dqnctl.config.idle import EnvTraits
 from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
+from dqnctl.envs.spaces import crop_of
 from dqnctl.envs.streams import Frame, Origin, Source, Streams
 
 FRAMES_PER_SECOND = 60
@@ -55,7 +56,11 @@ class AtariStreams(Streams):
     def __init__(self, config: schema.Env, registration: dict[str, Any], count: int) -> None:
         reseed_every = config.atari.reseed_every
         image = config.image or SCREEN
-        height, width = image.size or (210, 160)
+        top, bottom, left, right = crop_of(image, 210, 160)
+        height, width = image.size or (bottom - top, right - left)
+        # The native env cannot crop, so it resizes the whole screen such that the part to keep has the size wanted.
+        (native_height, rows), (native_width, columns) = _span(210, top, bottom, height), _span(160, left, right, width)
+        self._kept = (slice(None), rows, columns)
         steps = config.max_episode_steps
         frames = steps * config.action_repeat if steps else registration["max_num_frames_per_episode"]
         self._native = AtariVectorEnv(
@@ -65,8 +70,8 @@ class AtariStreams(Streams):
             max_num_frames_per_episode=min(frames, INT32_MAX),
             repeat_action_probability=config.atari.sticky,
             full_action_space=config.atari.full_action_space,
-            img_height=height,
-            img_width=width,
+            img_height=native_height,
+            img_width=native_width,
             grayscale=image.gray,
             stack_num=1,  # the actor and the memory stack frames, so that each is stored once
             frameskip=config.action_repeat,  # in place of the id's own frame skip, not on top of it
@@ -76,10 +81,11 @@ class AtariStreams(Streams):
             episodic_life=False,  # it would restart the whole game at the first lost life
             reward_clipping=False,  # it would hide the true score
         )
-        self._shape = (height, width, 1 if image.gray else 3)
+        channels = 1 if image.gray else 3
+        self._native_shape = (count, native_height, native_width, channels)
         self._life_loss_terminal = config.atari.life_loss_terminal
         self._lives = [0] * count
-        screen = Input((), "image" if config.image else "values", self._shape, "uint8")
+        screen = Input((), "image" if config.image else "values", (height, width, channels), "uint8")
         actions = tuple(range(len(self._native.ale.get_action_set())))
         # The native env tells nothing of its generator, so only a seeded reset gives a stream a new origin.
         super().__init__(Spaces((screen,), actions, masked=False), count, config.reward_clip, reseed_every)
@@ -98,7 +104,7 @@ class AtariStreams(Streams):
         )
         self._lives = info["lives"].tolist()
         for stream in streams:
-            self._begin(stream, frames[stream].reshape(self._shape))
+            self._begin(stream, frames.reshape(self._native_shape)[self._kept][stream])
 
     def _send(self, actions: Sequence[int], active: Sequence[int]) -> None:
         if min(actions) < 0 or max(actions) >= len(self.spaces.actions):  # the native env would hang
@@ -108,15 +114,22 @@ class AtariStreams(Streams):
     def _receive(self, active: Sequence[int]) -> None:
         frames, *outcomes, info = self._native.recv()
         rewards, terminated, truncated, lives = (column.tolist() for column in (*outcomes, info["lives"]))
-        frames = frames.reshape(-1, *self._shape)
+        frames = frames.reshape(self._native_shape)[self._kept]
         for stream in active:
             if self.ended[stream]:
                 self._begin(stream, frames[stream])
                 continue
             lost_life = self._life_loss_terminal and lives[stream] < self._lives[stream]
             last = terminated[stream] or truncated[stream]
-            self._advance(stream, frames[stream], float(rewards[stream]), terminated[stream] or lost_life, last)
+            reward = float(rewards[stream])
+            self._advance(stream, frames[stream], reward, reward, terminated[stream] or lost_life, last)
         self._lives = lives
+
+
+def _span(whole: int, start: int, end: int, size: int) -> tuple[int, slice]:
+    scale = size / (end - start)
+    first = min(round(start * scale), round(whole * scale) - size)
+    return round(whole * scale), slice(first, first + size)
 
 
 class AtariGame(gymnasium.Env[Frame, Any]):

@@ -14,8 +14,10 @@ from dqnctl.config import schema
 from dqnctl.config.idle import EnvTraits
 from dqnctl.core import user_code
 from dqnctl.core.spaces import Spaces
-from dqnctl.envs.copies import Copies, Reset
+from dqnctl.envs.copies import Copies, Copy, Reset
 from dqnctl.envs.making import find_spec, has_bounded_values, has_image, make_env
+from dqnctl.envs.masks import has_mask
+from dqnctl.envs.normalizers import Statistics
 from dqnctl.envs.spaces import actions_of, inputs_of
 from dqnctl.envs.streams import Frame, Origin, Source, Streams
 from dqnctl.envs.workers import Workers
@@ -27,24 +29,28 @@ class GymSource(Source):
         self._config, self._spec = config, find_spec(config.id)
         try:
             with self.single() as env:
-                _, info = env.reset(seed=0)
+                observation, info = _first_reset(env)
+                masks = has_mask(env, observation, info)
         except gymnasium.error.DependencyNotInstalled as error:
             advice = 'Run `pip install "gymnasium[box2d]"`.' if "Box2D" in str(error) else error
             raise InputError(f"{config.id} needs a package that is missing. {advice}") from error
         except Exception as error:  # bad arguments show as any kind of exception
+            if isinstance(error, InputError) or user_code.their_traceback(error):
+                raise
             raise InputError(f"Cannot make {config.id}: {error}") from error
         self._metadata = env.metadata
         self.spaces = Spaces(
             inputs=tuple(inputs_of(env.observation_space, images=config.image is not None)),
             actions=actions_of(env.action_space, config.action_bins),
-            masked=config.action_mask and "action_mask" in info,
+            masked=config.action_mask and masks,
             action_dtype=np.dtype(env.action_space.dtype).name,
             action_shape=env.action_space.shape or (),
         )
+        _check_first_observation(self.spaces, observation)
         self.traits = EnvTraits(
             atari=False,
             image=has_image(env),
-            mask="action_mask" in info,
+            mask=masks,
             box_actions=isinstance(env.action_space, Box),
             bounded_values=has_bounded_values(env),
             states=self.spaces.states,
@@ -57,11 +63,12 @@ class GymSource(Source):
             return GymStreams(Copies(self.single, self.spaces, range(count)), self.spaces, count, config.reward_clip)
         # A worker imports named code itself, but knows nothing of what this process has registered.
         spec = None if user_code.place_of(config.id) else self._spec
-        workers = Workers(partial(_open_in_worker, spec, config, self.spaces), count, min(count, config.workers))
+        open_copies = partial(_open_in_worker, spec, config, self._statistics, self.spaces)
+        workers = Workers(open_copies, count, min(count, config.workers))
         return GymStreams(workers, self.spaces, count, config.reward_clip)
 
     def single(self, **extra_kwargs: Any) -> gymnasium.Env[Any, Any]:
-        return make_env(self._spec, self._config, **extra_kwargs)
+        return make_env(self._spec, self._config, self._statistics, **extra_kwargs)
 
     def film(self, seed: int, actions: Sequence[int]) -> Iterator[tuple[Frame, float]]:
         if "rgb_array" not in self._metadata.get("render_modes", ()):
@@ -69,23 +76,43 @@ class GymSource(Source):
         for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame then needs no display or sound card
             os.environ.setdefault(driver, "dummy")
         with self.single(render_mode="rgb_array") as env:
-            env.reset(seed=seed)
-            score = 0.0
+            copy, score = Copy(env, self.spaces), 0.0
+            copy.reset(seed)
             yield cast(Frame, env.render()), score
             for action in actions:
-                _, reward, terminated, truncated, _ = env.step(self.spaces.action(action))
-                score += float(reward)
+                outcome = copy.step(action)
+                score += outcome.points
                 yield cast(Frame, env.render()), score
-                if terminated or truncated:
+                if outcome.last:
                     return
 
     def steps_per_second(self) -> float:
         return (self._metadata.get("render_fps") or 30) / self._config.action_repeat
 
 
-def _open_in_worker(spec: EnvSpec | None, config: schema.Env, spaces: Spaces, streams: range) -> Copies:
-    user_code.trust([config.id], remember=False)  # the parent has imported it
-    return Copies(partial(make_env, spec or find_spec(config.id), config), spaces, streams)
+def _first_reset(env: gymnasium.Env[Any, Any]) -> tuple[Any, dict[str, Any]]:
+    outcome = env.reset(seed=0)
+    if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict)):
+        raise InputError("The env's reset must return (observation, info), as Gymnasium has it.")
+    return outcome
+
+
+def _check_first_observation(spaces: Spaces, observation: Any) -> None:
+    for part in spaces.inputs:
+        name = "".join(f"[{key!r}]" for key in part.path)
+        try:
+            shape = np.shape(part.pick(observation))
+        except (LookupError, TypeError):
+            raise InputError(f"The env's observation has no {name}, which its observation_space has.") from None
+        if shape != part.shape and (shape, part.shape) != ((), (1,)):
+            raise InputError(f"The env's observation{name} is shaped {shape}, and its observation_space {part.shape}.")
+
+
+def _open_in_worker(
+    spec: EnvSpec | None, config: schema.Env, frozen: Statistics | None, spaces: Spaces, streams: range
+) -> Copies:
+    user_code.trust([config.id, *(wrapper.type for wrapper in config.wrappers)], remember=False)  # as the parent did
+    return Copies(partial(make_env, spec or find_spec(config.id), config, frozen), spaces, streams)
 
 
 class GymStreams(Streams):
@@ -104,9 +131,10 @@ class GymStreams(Streams):
         self._copies.send({stream: Reset(None) if self.ended[stream] else actions[stream] for stream in active})
 
     def _receive(self, active: Sequence[int]) -> None:
-        for stream, (origin, observation, reward, terminal, last, mask) in self._copies.receive().items():
+        for stream, outcome in self._copies.receive().items():
+            origin, observation, mask, self.statistics[stream], reward, points, terminal, last = outcome
             if origin is None:
-                self._advance(stream, observation, reward, terminal, last, mask)
+                self._advance(stream, observation, reward, points, terminal, last, mask)
             else:
                 self._set_origin(stream, origin)
                 self._begin(stream, observation, mask)

@@ -11,8 +11,9 @@ from gymnasium.wrappers import RescaleObservation
 
 from dqnctl.config import schema
 from dqnctl.core import user_code
+from dqnctl.envs.normalizers import Normalizers, Statistics
 from dqnctl.envs.spaces import inputs_of
-from dqnctl.envs.wrappers import ActionRepeat, PrepareImages
+from dqnctl.envs.wrappers import ActionRepeat, OwnRewards, PrepareImages
 from dqnctl.errors import InputError, did_you_mean
 
 HUGE = 1e30  # many envs write the largest float where they mean infinity
@@ -32,13 +33,22 @@ def find_spec(env_id: str) -> EnvSpec:
     raise InputError(f"{place} has no env {name}.{hint}" if place else f"No env is registered as {name}.{hint}")
 
 
-def make_env(spec: EnvSpec, config: schema.Env, **extra_kwargs: Any) -> gymnasium.Env[Any, Any]:
+def make_env(
+    spec: EnvSpec, config: schema.Env, frozen: Statistics | None = None, **extra_kwargs: Any
+) -> gymnasium.Env[Any, Any]:
+    """With `frozen`, its normalising wrappers keep to these statistics."""
     kwargs: dict[str, Any] = {"disable_env_checker": True, **config.kwargs, **extra_kwargs}
     if config.max_episode_steps:
         kwargs["max_episode_steps"] = config.max_episode_steps * config.action_repeat
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is out of date")  # presets name old versions on purpose
         env = gymnasium.make(spec, **kwargs)
+    if config.wrappers:
+        env = OwnRewards(env)
+    for wrapper in config.wrappers:
+        env = user_code.construct(_wrapper_class(wrapper.type), env, **wrapper.kwargs)
+    if frozen is not None:
+        Normalizers(env).freeze(frozen)
     if config.action_repeat > 1:
         env = ActionRepeat(env, config.action_repeat)
     if config.scale_observations and has_bounded_values(env):
@@ -57,6 +67,12 @@ def has_bounded_values(env: gymnasium.Env[Any, Any]) -> bool:
     if not (isinstance(space, Box) and np.issubdtype(space.dtype, np.floating)):
         return False
     return bool(np.all((space.low > -HUGE) & (space.low < space.high) & (space.high < HUGE)))
+
+
+def _wrapper_class(name: str) -> type[Any]:
+    if ":" not in name:
+        user_code.trust([name := f"gymnasium.wrappers:{name}"], remember=False)
+    return user_code.import_class(name, gymnasium.Wrapper)
 
 
 def _is_env(member: object) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from dqnctl.config import schema
 from dqnctl.core.spaces import Input
 from dqnctl.errors import InputError
 
@@ -32,6 +33,15 @@ def channels_last(image: np.ndarray) -> np.ndarray:
     return np.moveaxis(image, 0, -1) if image.shape[0] <= 4 < image.shape[-1] else image
 
 
+def crop_of(image: schema.Image, height: int, width: int) -> tuple[int, int, int, int]:
+    top, bottom, left, right = crop = image.crop or (0, height, 0, width)
+    if not (top < bottom <= height and left < right <= width):
+        raise InputError(
+            f"env.image.crop keeps picture[top:bottom, left:right], and {list(crop)} is no part of {height} x {width}."
+        )
+    return crop
+
+
 def inputs_of(space: Space[Any], images: bool, path: tuple[str | int, ...] = ()) -> Iterator[Input]:
     match space:
         case spaces.Dict():
@@ -50,7 +60,11 @@ def inputs_of(space: Space[Any], images: bool, path: tuple[str | int, ...] = ())
             kept = dtype if dtype in _COMPACT_DTYPES else "float32"
             yield Input(path, "image" if images and is_image(space) else "values", space.shape, kept, (), dtype)
         case _:
-            raise InputError(f"Observations of type {type(space).__name__} are not supported.")
+            where = f" (at {'.'.join(map(str, path))})" if path else ""
+            raise InputError(
+                f"Observations of type {type(space).__name__}{where} are not supported. Leave them out with "
+                "env.wrappers, such as FilterObservation."
+            )
 
 
 def actions_of(space: Space[Any], bins: int | None) -> tuple[Any, ...]:

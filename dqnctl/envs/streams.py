@@ -4,7 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import gymnasium
 import numpy as np
@@ -13,12 +14,13 @@ from numpy.typing import NDArray
 from dqnctl.config.idle import EnvTraits
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Spaces
+from dqnctl.envs.normalizers import Statistics
 from dqnctl.errors import RunError
 
 Frame = NDArray[np.uint8]
 
 Origin = int | dict[str, Any]
-"""What a reset began from: a seed, or the state of the env's generator."""
+"""What a reset began from: a seed, or the state of the env's generator and of its normalising wrappers."""
 
 
 class Episode(NamedTuple):
@@ -44,10 +46,16 @@ class Streams(ABC):
         self.ended = [False] * count
         self.finished: list[Episode] = []  # for the caller to empty
         self.origins: list[Origin] = [0] * count
+        self.statistics: list[Statistics] = [[] for _ in range(count)]
         self.trails = [array("h") for _ in range(count)]
         self._reseed_every, self._reseeding = reseed_every, dict[int, int]()
         self._reward_limit = 1.0 if reward_clip else math.inf
         self._floats = [self.rows[name] for name in spaces.input_fields if self.rows[name].dtype.kind == "f"]
+        self._categories = [
+            (self.rows[name], *np.cumsum(part.ranges, 1).T.reshape(2, *part.shape))
+            for name, part in zip(spaces.input_fields, spaces.inputs, strict=True)
+            if part.ranges
+        ]
 
     def reset(self, origins: Mapping[int, Origin]) -> None:
         """Begins an episode in each of the streams named. The first call must name them all."""
@@ -114,12 +122,13 @@ class Streams(ABC):
         self._write(stream, observation, mask, 0.0, False, False)
 
     def _advance(
-        self, stream: int, observation: Any, reward: float, terminal: bool, last: bool, mask: Any = True
+        self, stream: int, observation: Any, reward: float, points: float, terminal: bool, last: bool, mask: Any = True
     ) -> None:
+        """The agent learns from the reward, and the points make the score."""
         self.steps += 1
         if not math.isfinite(reward):
             raise RunError(f"The env gave a reward of {reward} at step {self.steps:,}.")
-        self.scores[stream] += reward
+        self.scores[stream] += points
         self.lengths[stream] += 1
         if last:
             self.finished.append(Episode(self.steps, stream, self.scores[stream], self.lengths[stream]))
@@ -134,12 +143,18 @@ class Streams(ABC):
             raise RunError(f"The env's action mask allows no action at step {self.steps:,}.")
         self.ended[stream] = last
         inputs = [part.pick(observation) for part in self.spaces.inputs]
-        self.rows[stream] = (*inputs, mask, reward, self.lengths[stream], last, terminal, 0)
+        try:
+            self.rows[stream] = (*inputs, mask, reward, self.lengths[stream], last, terminal, 0)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise RunError(f"The observation at step {self.steps:,} does not fit observation_space: {error}") from None
 
     def _check_observations(self) -> None:
         for values in self._floats:
             if not np.isfinite(values).all():
                 raise RunError(f"The env gave an observation with NaN or infinity at step {self.steps:,}.")
+        for values, first, end in self._categories:
+            if ((values < first) | (values >= end)).any():
+                raise RunError(f"The observation at step {self.steps:,} lies outside observation_space: {values}.")
 
 
 class Source(ABC):
@@ -147,6 +162,13 @@ class Source(ABC):
 
     spaces: Spaces
     traits: EnvTraits
+    _statistics: Statistics | None = None
+
+    def frozen(self, statistics: Statistics) -> Self:
+        """The same env, whose normalising wrappers keep to these statistics."""
+        twin = copy(self)
+        twin._statistics = statistics
+        return twin
 
     @abstractmethod
     def streams(self, count: int) -> Streams: ...

@@ -8,7 +8,27 @@ from gymnasium import Space, spaces
 from PIL import Image
 
 from dqnctl.config import schema
-from dqnctl.envs.spaces import channels_last, is_image
+from dqnctl.envs.spaces import channels_last, crop_of, is_image
+
+
+class OwnRewards(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Below the user's wrappers, it keeps count of the rewards as they were."""
+
+    _sum = 0.0
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._sum = 0.0
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        outcome = self.env.step(action)
+        self._sum += float(outcome[1])
+        return outcome
+
+    def take(self) -> float:
+        """Those since the last time."""
+        taken, self._sum = self._sum, 0.0
+        return taken
 
 
 class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -27,7 +47,7 @@ class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class PrepareImages(gymnasium.ObservationWrapper[Any, Any, Any]):
-    """Brings every picture in an observation to [height, width, channels], resized and gray as configured."""
+    """Brings every picture in an observation to [height, width, channels], cropped, resized and gray as configured."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], config: schema.Image) -> None:
         super().__init__(env)
@@ -57,6 +77,8 @@ class PrepareImages(gymnasium.ObservationWrapper[Any, Any, Any]):
 
     def _picture(self, pixels: np.ndarray) -> np.ndarray:
         pixels = channels_last(np.asarray(pixels, np.uint8))
+        top, bottom, left, right = crop_of(self._config, *pixels.shape[:2])
+        pixels = pixels[top:bottom, left:right]
         if self._config.gray and pixels.shape[-1] == 3:
             planes = [Image.fromarray(pixels).convert("L")]
         else:

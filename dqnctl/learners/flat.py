@@ -1,37 +1,46 @@
-"""All of a network's weights as one vector, so that a step, a clip or a target copy is one operation."""
+"""All of a network's trained weights as one vector, so that a step, a clip or a target copy is one operation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 
-def flatten(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.cat([_in_memory_order(tensor).flatten() for tensor in tensors])
+def trained(network: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
+def flatten(tensors: Sequence[Tensor], like: Sequence[Tensor]) -> Tensor:
+    """Each in the order that its counterpart has in memory."""
+    return torch.cat([_in_memory_order(*pair).flatten() for pair in zip(tensors, like, strict=True)])
 
 
 def share_one_vector(network: nn.Module) -> Tensor:
-    """Turns the parameters into views of the vector returned. Convolutions' end up channels-last."""
-    parameters = list(network.parameters())
-    vector = flatten([parameter.detach() for parameter in parameters])
+    """Turns the trained parameters into views of the vector returned."""
+    parameters = trained(network)
+    vector = flatten([parameter.detach() for parameter in parameters], parameters)
     for parameter, part in zip(parameters, vector.split([p.numel() for p in parameters]), strict=True):
-        part = part.view(_in_memory_order(parameter).shape)
-        parameter.data = part.permute(0, 3, 1, 2) if part.ndim == 4 else part
+        part = part.view(_in_memory_order(parameter, parameter).shape)
+        parameter.data = part.permute(0, 3, 1, 2) if _is_channels_last(parameter) else part
     return vector
 
 
-def _in_memory_order(tensor: Tensor) -> Tensor:
-    return tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor
-
-
 class Follower:
-    """Copies one network's weights into another of the same shape, whatever its precision."""
+    """Copies tensors into their counterparts, whatever their precision."""
 
-    def __init__(self, follower: nn.Module, leader: nn.Module) -> None:
-        pairs = zip(follower.parameters(), leader.parameters(), strict=True)
+    def __init__(self, followers: Iterable[Tensor], leaders: Iterable[Tensor]) -> None:
+        pairs = zip(followers, leaders, strict=True)
         self._pairs = [(own.detach(), leading.detach()) for own, leading in pairs if own is not leading]
 
     def __call__(self) -> None:
         """Hot."""
         for own, leading in self._pairs:
             own.copy_(leading)
+
+
+def _is_channels_last(tensor: Tensor) -> bool:
+    return tensor.ndim == 4 and not tensor.is_contiguous()
+
+
+def _in_memory_order(tensor: Tensor, like: Tensor) -> Tensor:
+    return tensor.permute(0, 2, 3, 1) if _is_channels_last(like) else tensor

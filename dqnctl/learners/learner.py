@@ -34,9 +34,12 @@ class Learner:
         online = Reading(self.network, batch, online_noise, self.dtype)
         target = Reading(self.target.network, batch, target_noise, self.dtype)
         with torch.enable_grad():
+            with self.network.training_mode():
+                online.now()
             losses, errors, values = self._judge(batch, online, target)
             loss = (batch.weight * losses).sum() / len(losses)  # summed over a sequence
-        gradient = flatten([part.to(self.dtype) for part in torch.autograd.grad(loss, self.parameters)]).float()
+        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        gradient = flatten([part.to(self.dtype) for part in parts], self.parameters).float()
         if self.grad_clip:
             gradient *= (self.grad_clip / gradient.norm()).clamp(max=1)
         self.optimizer.step(gradient)

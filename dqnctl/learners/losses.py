@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dqnctl.core.rescaling import Rescaling
+from dqnctl.errors import RunError
 
 Loss = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
@@ -31,7 +32,10 @@ class TemporalDifference:
 
     def __call__(self, value: Tensor, following: Tensor, reward: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
         value, target = value.squeeze(-1), self.rescaling.squash(reward.addcmul(discount, following)).squeeze(-1)
-        return self.penalty(value, target), (target - value.detach()).abs()
+        losses = self.penalty(value, target)
+        if losses.shape != value.shape:
+            raise RunError("A loss must give one number for each value. Take no mean, since replay weighs each.")
+        return losses, (target - value.detach()).abs()
 
 
 @dataclass

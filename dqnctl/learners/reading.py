@@ -1,5 +1,6 @@
 """A network's outputs on a batch, of transitions or of sequences alike."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,6 +19,7 @@ class Head(Protocol):
 
 
 class Network(Protocol):
+    def training_mode(self) -> AbstractContextManager[object]: ...
     def unroll(
         self, observation: Observation, recall: Recall | None, noise: Tensor | None, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor | None]: ...
@@ -34,7 +36,7 @@ class Reading:
     _unrolled: Tensor | None = None
 
     def now(self) -> Tensor:
-        return self._whole()[:, : self.batch.action.shape[1]]
+        return self._whole() if self.batch.next_index is None else self._whole()[:, : self.batch.action.shape[1]]
 
     def next(self) -> Tensor:
         if self.batch.next_index is None:

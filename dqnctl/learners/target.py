@@ -1,5 +1,6 @@
 """The network that values the next state."""
 
+from copy import deepcopy
 from typing import Any
 
 from torch import Tensor, nn
@@ -26,9 +27,9 @@ class Target:
 
 
 class HardTarget(Target):
-    def __init__(self, network: nn.Module, online: nn.Module, every: int) -> None:
-        super().__init__(network)
-        self._copy, self._every = Follower(network, online), every
+    def __init__(self, online: nn.Module, every: int) -> None:
+        super().__init__(deepcopy(online).requires_grad_(False))
+        self._copy, self._every = Follower(self.state().values(), online.state_dict().values()), every
 
     def after_steps(self, before: int, now: int) -> None:
         if multiples(self._every, before, now):
@@ -39,12 +40,16 @@ class HardTarget(Target):
 
 
 class SoftTarget(Target):
-    def __init__(self, network: nn.Module, online_weights: Tensor, tau: float) -> None:
-        super().__init__(network)
-        self._weights, self._online_weights, self._tau = share_one_vector(network), online_weights, tau
+    def __init__(self, online: nn.Module, online_weights: Tensor, tau: float) -> None:
+        super().__init__(deepcopy(online))
+        self._weights, self._online_weights, self._tau = share_one_vector(self.network), online_weights, tau
+        self.network.requires_grad_(False)
+        buffers = {name: buffer for name, buffer in online.named_buffers() if name in self.state()}
+        self._copy_buffers = Follower(map(self.state().__getitem__, buffers), buffers.values())
 
     def after_update(self) -> None:
         self._weights.lerp_(self._online_weights, self._tau)
+        self._copy_buffers()
 
     def state(self) -> State:
         return self.network.state_dict()

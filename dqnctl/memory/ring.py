@@ -80,6 +80,10 @@ class Ring:
         """One error [B] for each start, from those of its transitions [B, L]."""
         return errors.squeeze(1)
 
+    def reward_range(self) -> tuple[float, float]:
+        low, high = self._rows.fields["reward"].aminmax()
+        return low.item(), high.item()
+
     def state(self) -> State:
         counts = {"written": self._written, "waiting": self._waiting, "edits": self._edits}
         pieces = enumerate(self._rows.bytes[: self.size].split(self._piece_rows))

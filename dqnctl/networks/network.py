@@ -1,5 +1,6 @@
 """What every network offers."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 import torch
@@ -29,6 +30,10 @@ class Network(nn.Module):
     ) -> Tensor:
         """The outputs of a network without an LSTM."""
         return self.unroll(observation, None, noise, dtype)[0]
+
+    def training_mode(self) -> AbstractContextManager[object]:
+        """Switches dropout and batch statistics on in the user's torso. They are off at all other times."""
+        return nullcontext()
 
     def working_copy(self, dtype: torch.dtype) -> Self:
         """Has its own large weights, in the `dtype` that it computes in, and shares the rest with this network."""

@@ -1,7 +1,7 @@
 """Encoders, dense layers, perhaps an LSTM, and a head."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from itertools import pairwise
 from typing import Self
@@ -14,6 +14,7 @@ from dqnctl.networks.dense import Dense, Hidden, noise_factors
 from dqnctl.networks.encoders import Encoder
 from dqnctl.networks.heads import Head
 from dqnctl.networks.network import Network
+from dqnctl.networks.own import OwnTorso
 from dqnctl.networks.recurrent import Lstm
 
 
@@ -32,15 +33,18 @@ class QNetwork(Network):
         layer_norm: bool,
         lstm_units: int = 0,
         action_reward: bool = False,
+        torso: OwnTorso | None = None,
     ) -> None:
+        """A `torso` takes what all the encoders give, side by side."""
         super().__init__()
-        widths = [sum(encoder.width for encoder in encoders), *hidden[:-1]]
+        widths = [torso.width if torso else sum(encoder.width for encoder in encoders), *hidden[:-1]]
         shapes, duels = list(pairwise(widths)), dueling != "none"
         self._shared_layers, self._dueling, self._actions = len(shapes), dueling, actions
         shared_width = lstm_units or widths[-1]
         shapes += [(shared_width, width) for width in hidden[-1:]]
         last_width = hidden[-1] if hidden else shared_width
-        self.encoders, self.head = nn.ModuleList(encoders), head
+        self.encoders, self.torso, self.head = nn.ModuleList(encoders), torso, head
+        self._own_torsos = [module for module in self.modules() if isinstance(module, OwnTorso)]
         # Noisy layers take their noise in this order, which is the one that `unroll` calls them in.
         self.hidden = nn.ModuleList(Hidden(*shape, sigma, layer_norm) for shape in shapes)
         self.value_hidden = Hidden(*shapes[-1], sigma, layer_norm) if duels and hidden else None
@@ -51,11 +55,19 @@ class QNetwork(Network):
         self._noise_sizes = [size for layer in self.modules() if isinstance(layer, Dense) for size in layer.noise_sizes]
         self.noise_size = sum(self._noise_sizes)
 
+    @contextmanager
+    def training_mode(self) -> Iterator[None]:
+        for torso in self._own_torsos:
+            torso.train()
+        yield
+        for torso in self._own_torsos:
+            torso.eval()
+
     def working_copy(self, dtype: torch.dtype) -> Self:
-        twins: dict[int, nn.Parameter] = {id(weights): weights for weights in self.parameters()}
+        twins: dict[int, Tensor] = {id(tensor): tensor for tensor in (*self.parameters(), *self.buffers())}
         for weights in nn.ModuleList(filter(None, [self.encoders, self.hidden, self.value_hidden])).parameters():
             if weights.ndim > 1 and weights.dtype != dtype:
-                twins[id(weights)] = nn.Parameter(weights.detach().to(dtype))
+                twins[id(weights)] = nn.Parameter(weights.detach().to(dtype), weights.requires_grad)
         return deepcopy(self, twins)
 
     def unroll(
@@ -67,6 +79,7 @@ class QNetwork(Network):
         with _computing_in(dtype, device):
             parts = [encode(x.flatten(0, 1), dtype) for encode, x in zip(self.encoders, observation, strict=True)]
             shared = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
+            shared = self.torso(shared) if self.torso else shared
             for layer in layers[: self._shared_layers]:
                 shared = layer(shared, factors)
         if self.lstm:

@@ -38,6 +38,7 @@ def build_torso(kind: str | Layers, shape: tuple[int, int, int], contrast: bool 
         if contrast and isinstance(layer, nn.Conv2d) and layer.bias is not None:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")  # torch's own fades the signal layer by layer
             nn.init.zeros_(layer.bias)
+    module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return Torso(module, width, cast(_Entry, module[0]).block if module else 1)
 
 

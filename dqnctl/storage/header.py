@@ -30,6 +30,7 @@ class Standing:
     episodes: int = 0
     seconds: float = 0.0
     recent_returns: list[float] = field(default_factory=list)
+    first_return: float | None = None  # the mean of the first episodes
     logged_step: int = 0
     logged_updates: int = 0
     table_rows: dict[str, int] = field(default_factory=dict)
@@ -47,12 +48,13 @@ class Header:
     spaces: Spaces
     mean: float | None = None  # of the evaluation that made these weights a run's best
     standing: Standing | None = None  # None for weights alone
+    statistics: list[dict[str, Any]] = field(default_factory=list)  # of the normalising wrappers
     pieces: dict[str, PlainName] = field(default_factory=dict)  # tensors that lie in files of their own, beside this
     checksums: dict[str, str] = field(default_factory=dict)  # of every tensor
     format: int = FORMAT_VERSION
 
     def of_weights(self) -> "Header":
-        return Header(self.step, self.config, self.spaces, self.mean)
+        return Header(self.step, self.config, self.spaces, self.mean, statistics=self.statistics)
 
     def metadata(self) -> dict[str, str]:
         text = json.dumps(_HEADER.dump_python(self), default=lambda array: array.tolist())
@@ -87,3 +89,10 @@ def read_header(path: Path) -> Header:
         raise damaged(path, f"its header lacks {error}") from None
     except (safetensors.SafetensorError, OSError, TypeError, ValueError, RecursionError) as error:
         raise damaged(path, str(error).partition("\n")[0]) from None
+
+
+def size_on_disk(path: Path, header: Header) -> int:
+    try:
+        return sum(file.stat().st_size for file in [path, *map(path.with_name, header.pieces.values())])
+    except OSError as error:
+        raise damaged(path, error) from None

@@ -78,7 +78,12 @@ class CudaGraph:
 
 
 def accelerated(
-    function: Hot, *examples: Any, device: torch.device, compile: bool, then: Callable[[], None] = lambda: None
+    function: Hot,
+    *examples: Any,
+    device: torch.device,
+    compile: bool,
+    capture: bool,
+    then: Callable[[], None] = lambda: None,
 ) -> Hot:
     """`then` is hot too and follows each call, but is not compiled."""
     if compile:
@@ -89,7 +94,7 @@ def accelerated(
         then()
         return result
 
-    return CudaGraph(both, device) if device.type == "cuda" else both
+    return CudaGraph(both, device) if capture and device.type == "cuda" else both
 
 
 def _tensors(tree: Any) -> list[Tensor]:

@@ -7,7 +7,7 @@ from typing import Any
 import safetensors
 
 from dqnctl.storage.folder import folder_of
-from dqnctl.storage.header import damaged, read_header
+from dqnctl.storage.header import read_header, size_on_disk
 from dqnctl.training.continuation import best_in, stored_settings
 
 
@@ -18,19 +18,15 @@ def contents(path: Path) -> dict[str, Any]:
         names = [name for name in file.keys() if name.startswith("network.") or not standing]  # noqa: SIM118
         weights = sum(math.prod(file.get_slice(name).get_shape()) for name in names)
         rows = int(file.get_tensor("memory.ring.written").sum()) if standing else 0
-    try:
-        size = sum(file.stat().st_size for file in [path, *map(path.with_name, header.pieces.values())])
-    except OSError as error:
-        raise damaged(path, error) from None
     best = best_in(folder) if (folder := folder_of(path)) else None
     return {
         "path": str(path),
         "holds": "state" if standing else "weights",
         "format": header.format,
-        "bytes": size,
+        "bytes": size_on_disk(path, header),
         "env": config.env.id,
         "code": config.code,
-        "observations": [{"path": x.path, "shape": x.shape, "dtype": x.dtype} for x in header.spaces.inputs],
+        "observations": header.spaces.described(),
         "actions": len(header.spaces.actions),
         "weights": weights,
         "step": header.step,

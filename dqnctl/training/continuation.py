@@ -29,6 +29,7 @@ _FREE_SETTINGS = (
     *_JOB_SETTINGS,
     *("run.steps", "run.stop_at_return", "run.log_every", "eval", "env.id", "env.kwargs", "env.max_episode_steps"),
     *("memory.warmup", "memory.beta", "memory.sort_every", "memory.sequence.eta"),
+    *("env.wrappers", "policy.kwargs", "learner.loss_kwargs"),
     *(f"policy.{key}" for key in ("epsilon", "temperature", "base", "alpha")),
     *(f"learner.{key}" for key in ("gamma", "double", "munchausen", "loss", "batch_size", "train_every", "updates")),
     *("learner.grad_clip", "learner.stop_change", "learner.target.every", "learner.target.tau", "learner.optimizer.lr"),
@@ -49,7 +50,8 @@ def stored_settings(path: Path, header: Header, overrides: list[str], trust_code
 
 def refuse_changes(settings: Settings, allowed: tuple[str, ...], why: str) -> None:
     for key, origin in settings.origins.items():
-        if origin.chosen and not _is_among(key, allowed):
+        moved_code = key in ("network.torso", "learner.loss", "policy.type") and ":" in settings.value(key)
+        if origin.chosen and not moved_code and not _is_among(key, allowed):
             raise settings.error(f"{key} {why}", key)
 
 

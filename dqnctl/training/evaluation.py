@@ -12,13 +12,13 @@ from dqnctl.core.evaluation import Evaluation, Playthrough
 from dqnctl.core.seeds import derive_seed, global_seed
 from dqnctl.envs import Source
 from dqnctl.policies.rules import EpsilonGreedy, Greedy
-
-MAX_STREAMS = 16
+from dqnctl.training.plan import EVAL_STREAMS
 
 
 def play(agent: Agent, source: Source, count: int, seed: int, poll: Callable[[], None] = lambda: None) -> Evaluation:
     """Plays episodes 0 to count - 1 to their ends, several at a time. `poll` runs at each step, and may raise."""
-    settings, width = agent.config.eval, min(count, MAX_STREAMS)
+    settings = agent.config.eval
+    width = min(count, EVAL_STREAMS if settings.streams == "auto" else settings.streams)
     policy = EpsilonGreedy(torch.tensor(settings.epsilon), Greedy())
     actor = Actor(agent.network, policy, agent.spaces, width, agent.config.env.frame_stack)
     episodes = [Playthrough(derive_seed(seed, "episode", index)) for index in range(count)]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import torch
 
 from dqnctl.config.schema import Config
-from dqnctl.core.machine import usable_cores, usable_memory
+from dqnctl.core.machine import usable_cores
 from dqnctl.errors import InputError
 from dqnctl.training.plan import GIB, Plan
 
@@ -20,15 +20,17 @@ COMPILING_COSTS = 12.0
 SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT = 50e-6, 500e-6, 1e-9
 
 
-def choose_device(name: str, or_another: bool = False) -> torch.device:
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    index = int(name.partition(":")[2] or 0)
-    if index >= torch.cuda.device_count():
-        if or_another:
-            return choose_device("auto")
-        raise InputError(f"There is no device {name}: torch sees {torch.cuda.device_count()} GPUs. Use --device cpu.")
-    return torch.device("cuda", index)
+def choose_device(config: Config, or_another: bool = False) -> torch.device:
+    name = config.run.device
+    if name.startswith("cuda"):
+        if (index := int(name.partition(":")[2] or 0)) < torch.cuda.device_count():
+            return torch.device("cuda", index)
+        if not or_another:
+            raise InputError(
+                f"There is no device {name}: torch sees {torch.cuda.device_count()} GPUs. Use --device cpu."
+            )
+    gains = name != "cpu" and config.network.torso != "table" and torch.cuda.is_available()
+    return torch.device("cuda", 0) if gains else torch.device("cpu")
 
 
 def names(device: torch.device, memory_device: torch.device) -> dict[str, str]:
@@ -43,25 +45,28 @@ def choose_memory_device(plan: Plan, device: torch.device) -> torch.device:
     return device
 
 
-def choose_threads(config: Config, work: float) -> int:
+def choose_threads(config: Config, device: torch.device, work: float) -> int:
     if config.run.threads != "auto":
         return config.run.threads
+    if device.type == "cuda":  # idle threads spin, which would take cores from the envs
+        return 1
     return min(usable_cores(), MAX_THREADS) if _convolves(config) or work >= WORK_FOR_THREADS else 1
 
 
 def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
     """The plan's config with no `auto` left in threads, precision and compilation."""
     config, run = plan.config, plan.config.run
-    if (needed := 32 * weights) > usable_memory():  # the weights, the target, the gradient and the optimiser's
-        raise InputError(f"Training {weights:,} weights needs about {needed / GIB:,.0f} GiB. Shrink network.hidden.")
     length = config.memory.sequence.length if config.memory.sequence else 1
-    choices: dict[str, object] = {"threads": choose_threads(config, weights * config.learner.batch_size * length)}
+    choices: dict[str, object] = {
+        "threads": choose_threads(config, device, weights * config.learner.batch_size * length)
+    }
     if run.precision == "auto":
-        choices["precision"] = "bfloat16" if _convolves(config) and has_bfloat16(device) else "float32"
+        suits = _convolves(config) and ":" not in config.network.torso and has_bfloat16(device)
+        choices["precision"] = "bfloat16" if suits else "float32"
     if run.compile == "auto":
         saved = run.steps / config.env.streams * SAVED_PER_ACT
-        saved += config.update_compiles * plan.updates * (SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT)
-        choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS
+        saved += (not config.network.lstm) * plan.updates * (SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT)
+        choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS and ":" not in config.network.torso
     return config.model_copy(update={"run": run.model_copy(update=choices)})
 
 
@@ -74,6 +79,7 @@ def tuned(device: torch.device, threads: int) -> Iterator[None]:
     try:
         with (
             torch.cuda.device(device if device.type == "cuda" else -1),
+            torch.random.fork_rng(devices=[]),
             torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
         ):
             yield

@@ -11,6 +11,8 @@ from dqnctl.storage.logs import Table
 from dqnctl.training.loop import Loop
 from dqnctl.training.progress import Progress
 
+FIRST_EPISODES = 10
+
 
 class Journal:
     def __init__(self, folder: Path, loop: Loop, standing: Standing, progress: Progress) -> None:
@@ -47,6 +49,8 @@ class Journal:
             if self._ladder:
                 self._halves["greedy_return" if greedy else "exploring_return"].append(episode.score)
         progress.episodes += len(finished)
+        if self._standing.first_return is None and progress.episodes >= FIRST_EPISODES:
+            self._standing.first_return = progress.recent_return
         finished.clear()
 
     def add_evaluation(self, evaluation: Evaluation) -> None:

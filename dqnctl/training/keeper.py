@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from dqnctl.core.schedule import multiples
+from dqnctl.envs import pooled
 from dqnctl.storage.checkpoints import Checkpoints
 from dqnctl.storage.folder import BEST, LAST
 from dqnctl.storage.header import Header, Standing
@@ -53,7 +54,14 @@ class Keeper:
         write_tensors(folder / BEST, self._loop.parts.network.state_dict(), self._header(mean=mean))
 
     def _header(self, mean: float | None = None, standing: Standing | None = None) -> Header:
-        return Header(self._loop.now, self._plan.values(), self._plan.spaces, mean, standing)
+        return Header(
+            self._loop.now,
+            self._plan.values(),
+            self._plan.spaces,
+            mean,
+            standing,
+            pooled(self._loop.streams.statistics),
+        )
 
     def _unsaved_bytes(self) -> int:
         if not self._plan.config.run.checkpoint_every:

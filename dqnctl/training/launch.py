@@ -12,14 +12,15 @@ from dqnctl.core.seeds import derive_seed, global_seed
 from dqnctl.storage import folder as folders
 from dqnctl.storage.checkpoints import attachments
 from dqnctl.storage.files import replacing, write_text
-from dqnctl.storage.header import Standing
+from dqnctl.storage.header import Standing, size_on_disk
 from dqnctl.storage.logs import write_manifest
 from dqnctl.storage.tensors import Stored
 from dqnctl.training import hardware
 from dqnctl.training.continuation import MACHINE_KEYS
 from dqnctl.training.keeper import Keeper
 from dqnctl.training.loop import Loop
-from dqnctl.training.plan import Plan, refuse_oversized_memory, settled
+from dqnctl.training.plan import Plan
+from dqnctl.training.preflight import Preflight, preflight
 from dqnctl.training.progress import Progress, Result, Watcher
 from dqnctl.training.run import Run
 from dqnctl.training.signals import DeferredSignals
@@ -38,16 +39,22 @@ def launch(plan: Plan, destination: Destination, watcher: Watcher, start: Path |
     stored = Stored(start) if start else None
     standing = _standing(plan, stored, watcher)
     progress = Progress.after(plan.config.run, standing)
+    in_place = stored.header if stored and destination.in_place else None
+    flight = preflight(
+        plan, destination.out or folders.RUNS, size_on_disk(start, in_place) if start and in_place else 0
+    )
+    for sentence in flight.unfinished:
+        watcher.note(sentence)
     with ExitStack() as stack:
-        plan, loop = _assemble(plan, stored, stack, watcher)
+        plan, loop = _assemble(flight, stored, stack, watcher)
         if stored and stored.header.standing:
             _restore(loop, stored, watcher)
         else:
-            loop.start()
+            loop.start(stored.header.statistics if stored else [])
         progress.steps = loop.now
 
         signals = stack.enter_context(DeferredSignals())
-        keeper = Keeper(plan, loop, standing, stored.header if stored and destination.in_place else None)
+        keeper = Keeper(plan, loop, standing, in_place)
         if destination.in_place and destination.out:
             folder = destination.out
         else:
@@ -70,18 +77,11 @@ def _standing(plan: Plan, stored: Stored | None, watcher: Watcher) -> Standing:
     return replace(earlier, auto=auto, code=code)
 
 
-def _assemble(plan: Plan, stored: Stored | None, stack: ExitStack, watcher: Watcher) -> tuple[Plan, Loop]:
-    """The plan with everything resolved for this machine, and its loop."""
-    device = hardware.choose_device(plan.config.run.device, plan.any_device)
-    memory_device = hardware.choose_memory_device(plan, device)
-    if memory_device.type == "cpu":
-        refuse_oversized_memory(plan)
-    plan = replace(plan, config=settled(plan.config, plan.spaces.has_image))
-    with torch.device("meta"):  # counted without being allocated
-        weights = sum(tensor.numel() for tensor in build_network(plan.config, plan.spaces).parameters())
-    config = hardware.resolve(plan, device, weights)
+def _assemble(flight: Preflight, stored: Stored | None, stack: ExitStack, watcher: Watcher) -> tuple[Plan, Loop]:
+    plan, config, device, memory_device = flight.plan, flight.plan.config, flight.device, flight.memory_device
     stack.enter_context(hardware.tuned(device, int(config.run.threads)))
     stack.enter_context(global_seed(derive_seed(config.run.seed, "training")))
+    torch.default_generator.manual_seed(derive_seed(config.run.seed, "training"))  # for the user's modules
     network = build_network(config, plan.spaces)
     if stored and not stored.header.standing:
         load_weights(network, stored)

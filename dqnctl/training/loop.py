@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from dqnctl.core.noise import Draws, Noise
 from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.tensors import State, nested
+from dqnctl.envs import Statistics
 from dqnctl.envs.streams import Streams
 from dqnctl.memory.latest import Latest
 from dqnctl.training.acceleration import Hot, accelerated
@@ -42,18 +43,21 @@ class Loop:
             batch, ticket = memory.sample(uniforms)
             memory.write_priorities(ticket, learn(batch, *noise))
 
-        act = accelerated(self.parts.actor.act, *self._acting.example(), device=device, compile=compile)
-        compile = compile and self.config.update_compiles
-        fast = partial(accelerated, device=device, compile=compile, then=learner.refresh)
+        def fast(is_hot: bool, compile: bool, **options: Any) -> Hot:
+            return partial(accelerated, device=device, compile=compile and is_hot, capture=is_hot, **options)
+
+        act = fast(self.parts.acts_hot, compile)(self.parts.actor.act, *self._acting.example())
+        # The compiler cannot keep the fused LSTM, and takes longer over an unrolled one than that saves.
+        learning = fast(self.parts.learns_hot, compile and not self.parts.network.lstm_units, then=learner.refresh)
         uniforms, *noise = self._learning.example()
         if self.memory_device == device:
-            self._update = fast(update, uniforms, *noise)
+            self._update = learning(update, uniforms, *noise)
         else:  # a graph cannot reach into host memory
-            self._update = partial(update, learn=fast(learner.learn, memory.ring.example(len(uniforms)), *noise))
+            self._update = partial(update, learn=learning(learner.learn, memory.ring.example(len(uniforms)), *noise))
         self._act = act
 
-    def start(self) -> None:
-        self.streams.reset({stream: self.seed_for(stream) for stream in range(self.config.env.streams)})
+    def start(self, statistics: Statistics) -> None:
+        self.reset_streams(statistics)
         self._answer()
         self._started = True
 
@@ -63,13 +67,17 @@ class Loop:
         self.streams.send(self.streams.rows["action"].tolist())
         self._started = True
 
+    def reset_streams(self, statistics: Statistics) -> None:
+        seeds = enumerate(map(self.seed_for, range(self.config.env.streams)))
+        self.streams.reset({i: {"seed": seed, "statistics": statistics} if statistics else seed for i, seed in seeds})
+
     def seed_for(self, stream: int) -> int:
         return derive_seed(self.config.run.seed, f"env at {self.now}" if self.now else "env", stream)
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         """Steps all streams once per yield, and gives the step count before and after."""
         if not self._started:
-            self.start()
+            self.start([])
         while True:
             yield self.before, self.now
             self.busy = "envs"

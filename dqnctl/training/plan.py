@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,12 @@ from dqnctl.config.merge import Settings
 from dqnctl.config.presets import load_preset
 from dqnctl.config.rules import refuse_contradictions, support
 from dqnctl.core import user_code
-from dqnctl.core.machine import usable_memory
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs import Source, open_source
 from dqnctl.errors import InputError
 
 GIB = 2**30
+EVAL_STREAMS = 16
 SAMPLER_BYTES_PER_ROW = {"latest": 12, "uniform": 16, "proportional": 28, "greedy": 28, "rank": 44}
 
 
@@ -34,6 +34,10 @@ class Plan:
     @property
     def spaces(self) -> Spaces:
         return self.source.spaces
+
+    @cached_property
+    def eval_source(self) -> Source:
+        return open_source(self.config.eval_env) if self.config.eval.env_kwargs else self.source
 
     @property
     def memory_bytes(self) -> int:
@@ -68,6 +72,8 @@ def plan_run(preset: str | Path, overrides: Iterable[str] = ()) -> Plan:
 def plan_settings(settings: Settings) -> Plan:
     plan = fit_to_env(settings)
     refuse_contradictions(settings, plan.source.traits)
+    if plan.config.eval.env_kwargs and plan.config.eval.episodes and plan.eval_source.spaces != plan.spaces:
+        raise settings.error("with eval.env_kwargs, the env has other observations or actions.", "eval.env_kwargs")
     return plan
 
 
@@ -75,22 +81,12 @@ def fit_to_env(settings: Settings) -> Plan:
     try:
         source = open_source(settings.config.env)
     except InputError as error:
-        raise settings.error(str(error), "env.id", "env.kwargs") from error.__cause__
+        raise settings.error(str(error), "env.id", "env.kwargs", "env.wrappers", "env.image.crop") from error.__cause__
     idle = list(idle_keys(settings.config, source.traits))
     refuse_idle_choices(settings, idle)
     keys = tuple(entry.key for entry in idle)
     # Idle keys go back to their defaults, so that the run is exactly the one that its config.yaml describes.
     return Plan(schema.Config.model_validate(_without(settings.config, keys)), source, keys)
-
-
-def refuse_oversized_memory(plan: Plan) -> None:
-    available = usable_memory()
-    if plan.memory_bytes > available:
-        fits = int(0.8 * available / plan.memory_bytes * plan.config.memory.capacity)
-        raise InputError(
-            f"A replay memory of {plan.config.memory.capacity:,} steps needs {plan.memory_bytes / GIB:,.1f} GiB, and "
-            f"{available / GIB:,.1f} GiB are available. memory.capacity={round(fits, 2 - len(str(fits)))} would fit."
-        )
 
 
 def settled(config: schema.Config, has_image: bool) -> schema.Config:
@@ -100,6 +96,8 @@ def settled(config: schema.Config, has_image: bool) -> schema.Config:
         for name, value in section:
             if isinstance(section, Ramp) and name == "steps" and isinstance(value, str):
                 yield name, max(1, round(float(value.rstrip("%")) / 100 * config.run.steps))
+            elif name == "streams" and value == "auto":
+                yield name, EVAL_STREAMS if config.eval.episodes or config.env.streams > 1 else 1
             elif name == "torso" and value == "auto":
                 yield name, "nature" if has_image else "mlp"
             elif name in ("v_min", "v_max") and value == "auto":

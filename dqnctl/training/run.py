@@ -7,9 +7,12 @@ import torch
 from dqnctl.agent import Agent
 from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
+from dqnctl.envs import pooled
 from dqnctl.errors import RunError
+from dqnctl.storage.folder import load_command
 from dqnctl.storage.header import Standing
 from dqnctl.training.continuation import best_in, reached_return
+from dqnctl.training.diagnosis import Diagnosis
 from dqnctl.training.evaluation import play
 from dqnctl.training.journal import Journal
 from dqnctl.training.keeper import Keeper
@@ -35,6 +38,7 @@ class Run:
         self._plan, self._loop, self._folder, self._standing = plan, loop, folder, standing
         self._keeper, self._progress, self._watcher = keeper, progress, watcher
         self._journal = Journal(folder, loop, standing, progress)
+        self._diagnosis = Diagnosis(loop, watcher.note)
         self._best = best_in(folder)
 
     def train(self, signals: DeferredSignals) -> Result:
@@ -47,6 +51,8 @@ class Run:
             if self._loop.busy != "agent" and self._is_sound():
                 self._save()
             if not signals.received:
+                if self._plan.config.run.checkpoint_every:
+                    error.add_note(f"To go on from the last checkpoint: {load_command(self._folder)}")
                 raise
             stopped_by = signals.received
             raise Interrupted(self._result(stopped_by)) from (None if isinstance(error, Signalled) else error)
@@ -60,6 +66,7 @@ class Run:
             progress.steps = now
             if self._loop.streams.finished:
                 self._journal.add_episodes()
+            self._diagnosis.after_step()
             self._signals.poll()
             stopped_by = self._reason_to_stop()
             evaluates = evaluation.episodes and (
@@ -69,6 +76,7 @@ class Run:
                 self._refuse_divergence()
                 if now > standing.logged_step:
                     self._journal.add_metrics()
+                    self._diagnosis.after_metrics(progress.metrics["q_mean"])
                     self._watcher.logged(progress)
                 if evaluates and standing.evaluated_step != now:
                     self._evaluate()
@@ -92,11 +100,12 @@ class Run:
     def _evaluate(self) -> None:
         config, progress, step = self._plan.config, self._progress, self._loop.now
         self._keeper.save_last(self._folder)
-        agent = Agent(config, self._plan.spaces, self._loop.parts.network, step)
+        agent = Agent(config, self._plan.spaces, self._loop.parts.network, step, pooled(self._loop.streams.statistics))
         # New episodes each time, and never those of `dqnctl eval`, which so stays free of the bias of picking the best.
         seed = derive_seed(config.run.seed, "evaluation", step)
         progress.evaluating = True
-        result = play(agent, self._plan.source, config.eval.episodes, seed, self._signals.poll)
+        source = self._plan.eval_source.frozen(agent.statistics)
+        result = play(agent, source, config.eval.episodes, seed, self._signals.poll)
         progress.evaluating = False
         # After a kill, the best weights may stem from a step that is still to come again.
         if is_best := self._best is None or (result.mean, step) >= (self._best.mean, self._best.step):
@@ -104,6 +113,8 @@ class Run:
             self._best = Best(step, result.mean)
         self._journal.add_evaluation(result)
         self._watcher.note(f"Evaluation at step {step:,}: {result}{' (best)' if is_best else ''}")
+        if self._best:
+            self._diagnosis.after_evaluation(result, self._best, self._standing.first_return)
 
     def _is_sound(self) -> bool:
         parts = self._loop.parts

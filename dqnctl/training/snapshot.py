@@ -27,7 +27,8 @@ def snapshot(loop: Loop, standing: Standing) -> State:
         "trails": np.concatenate(streams.trails, dtype=np.int16),
         "trail_lengths": np.array([len(trail) for trail in streams.trails]),
     }
-    return loop.state() | nested(streams={name: torch.from_numpy(array) for name, array in arrays.items()})
+    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    return loop.state() | nested(streams=tensors) | {"generator": torch.get_rng_state()}
 
 
 def restore(loop: Loop, stored: Stored) -> list[int]:
@@ -46,12 +47,13 @@ def restore(loop: Loop, stored: Stored) -> list[int]:
         loop.parts.memory.break_off(stream)
         streams.break_off(stream, loop.seed_for(stream))
     set_global_state(standing.global_generators)
+    torch.set_rng_state(stored.tensor("generator").clone())
     loop.go_on()
     return lost
 
 
 def _retrace(loop: Loop, stored: Stored, rows: Rows) -> list[int]:
-    standing, streams, every_stream = stored.header.standing, loop.streams, range(len(rows))
+    standing, streams = stored.header.standing, loop.streams
     assert standing
     if standing.origins and loop.config.env.restore == "replay":
         actions, lengths = (stored.tensor(f"streams.{name}").tolist() for name in ("trails", "trail_lengths"))
@@ -64,5 +66,5 @@ def _retrace(loop: Loop, stored: Stored, rows: Rows) -> list[int]:
             streams.rows["action"] = rows["action"]
             same = (streams.rows == rows) & np.equal(streams.scores, standing.scores)
             return np.flatnonzero(~same).tolist()
-    streams.reset({stream: loop.seed_for(stream) for stream in every_stream})
-    return list(every_stream)
+    loop.reset_streams(stored.header.statistics)
+    return list(range(len(rows)))

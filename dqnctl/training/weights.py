@@ -12,8 +12,9 @@ from dqnctl.training.hardware import choose_device
 from dqnctl.training.plan import fit_to_env
 
 _PLAY_SETTINGS = (
-    *("eval.episodes", "eval.epsilon", "eval.max_steps", "run.device", "run.threads"),
-    *("env.id", "env.kwargs", "env.workers", "env.max_episode_steps", "env.action_repeat"),
+    *("eval.episodes", "eval.epsilon", "eval.max_steps", "eval.env_kwargs", "eval.streams"),
+    *("run.device", "run.threads"),
+    *("env.id", "env.kwargs", "env.wrappers", "env.workers", "env.max_episode_steps", "env.action_repeat"),
     *("env.atari.sticky", "env.atari.noop_max", "env.atari.fire_reset"),
 )
 
@@ -28,7 +29,7 @@ def load_agent(path: Path, overrides: list[str], trust_code: bool) -> Agent:
     config, spaces = settings.config, stored.header.spaces
     network = build_network(config, spaces)
     load_weights(network, stored)
-    return Agent(config, spaces, network.to(choose_device(config.run.device)), stored.header.step)
+    return Agent(config, spaces, network.to(choose_device(config)), stored.header.step, stored.header.statistics)
 
 
 def load_weights(network: Network, stored: Stored) -> None:

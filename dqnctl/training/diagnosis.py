@@ -1,0 +1,74 @@
+"""Watches a run for the usual ways of going wrong, and says once for each what to change."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from dqnctl.config import schema
+from dqnctl.core.evaluation import Evaluation
+from dqnctl.training.loop import Loop
+from dqnctl.training.progress import Best
+
+SLACK = 1.5  # values may pass their bound by this factor, and by 1 for a new network's own noise
+
+
+class Diagnosis:
+    def __init__(self, loop: Loop, note: Callable[[str], None]) -> None:
+        self._loop, self._note, self._said = loop, note, set[str]()
+        self._rewards = (0.0, 0.0)  # the lowest and the highest so far
+        self._discounted = np.zeros(loop.config.env.streams)  # each episode's return from its start
+        self._support = head if isinstance(head := loop.config.network.head, schema.Categorical) else None
+
+    def after_step(self) -> None:
+        if not self._support:
+            return
+        rows, low, high = self._loop.streams.rows, float(self._support.v_min), float(self._support.v_max)
+        self._discounted *= rows["age"] > 0
+        self._discounted += rows["reward"] * self._loop.config.learner.gamma ** (rows["age"] - 1).clip(0)
+        for stream in np.flatnonzero(rows["terminal"] | rows["last"]):
+            margin = 0.05 * (high - low)
+            for value in (self._discounted[stream], rows["reward"][stream]):
+                if not low - margin <= value <= high + margin:
+                    self._say(
+                        "support",
+                        f"An episode had a discounted return of {value:,.1f}, and the categorical head ends at "
+                        f"{low:g} and {high:g}. It cannot tell such returns apart. Widen network.head.v_min and v_max.",
+                    )
+            self._discounted[stream] = 0
+
+    def after_metrics(self, q_mean: float | None) -> None:
+        learner = self._loop.config.learner
+        if q_mean is None or learner.gamma == 1 or learner.type == "reinforce" or getattr(learner, "munchausen", False):
+            return
+        if "values" not in self._said and not self._allows(q_mean):
+            low, high = self._loop.parts.memory.ring.reward_range()  # looked up only when it matters
+            self._rewards = min(low, self._rewards[0]), max(high, self._rewards[1])
+            if not self._allows(q_mean):
+                low, high = (reward / (1 - learner.gamma) for reward in self._rewards)
+                self._say(
+                    "values",
+                    f"The mean value is {q_mean:,.1f}, and the rewards so far allow only {low:,.1f} to {high:,.1f}. "
+                    "The values are running away. Lower learner.optimizer.lr, raise learner.target.every, or set "
+                    "learner.double=true.",
+                )
+
+    def after_evaluation(self, evaluation: Evaluation, best: Best, untrained: float | None) -> None:
+        if untrained is None:
+            return
+        drop, noise = best.mean - evaluation.mean, 4 * evaluation.std / math.sqrt(len(evaluation.episodes))
+        if best.mean - untrained > noise and drop > max(noise, 0.5 * (best.mean - untrained)):
+            self._say(
+                "collapse",
+                f"The evaluation has fallen from {best.mean:,.2f} at step {best.step:,} to {evaluation.mean:,.2f}. The "
+                "best weights are kept. If it does not recover, lower learner.optimizer.lr or raise memory.capacity.",
+            )
+
+    def _allows(self, value: float) -> bool:
+        low, high = (SLACK * reward / (1 - self._loop.config.learner.gamma) for reward in self._rewards)
+        return low - 1 <= value <= high + 1
+
+    def _say(self, kind: str, message: str) -> None:
+        if kind not in self._said:
+            self._said.add(kind)
+            self._note(f"Warning at step {self._loop.now:,}: {message}")

@@ -1,0 +1,177 @@
+"""What is said before a run, and during it."""
+
+import json
+import random
+import shutil
+from collections import namedtuple
+from pathlib import Path
+
+import ale_py  # noqa: F401  (registers the games)
+import gymnasium
+import pytest
+import yaml
+from helpers import Notes, cli, make_loop, ramp
+
+import dqnctl
+from dqnctl.config.fields import walk
+from dqnctl.config.presets import built_in
+from dqnctl.config.schema import Config
+from dqnctl.core.evaluation import Evaluation, Playthrough
+from dqnctl.training.diagnosis import Diagnosis
+from dqnctl.training.plan import plan_run
+from dqnctl.training.progress import Best
+
+
+def test_a_dry_run_tells_what_the_run_then_does():
+    settings = ["cartpole", "run.steps=2000", "policy.epsilon.steps=4000", "eval.episodes=0"]
+    told = json.loads(cli("train", *settings, "--dry-run", "--json").stdout)
+    assert not list(Path().iterdir()) and told["weights"] == 5 * 128 + 129 * 128 + 129 * 2
+    assert told["unfinished_schedules"] == [
+        "policy.epsilon gets only to 0.525, not 0.05: its schedule takes 4,000 steps, and the run 2,000."
+    ]
+    done = cli("train", *settings, "--json", "--out", "run")
+    assert json.loads(done.stdout)["updates"] == told["updates"] and told["unfinished_schedules"][0] in done.stderr
+    assert told["config"] == yaml.safe_load(Path("run/config.yaml").read_text())
+
+
+def test_a_disk_too_small_for_the_checkpoint_is_refused(monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(2**28))
+    settings = ["memory.capacity=100_000"]
+    with pytest.raises(dqnctl.InputError, match=r"0\.7 GiB of disk.*capacity=30000 would fit"):
+        dqnctl.preflight("dqn-paper", settings)
+    assert dqnctl.preflight("dqn-paper", [*settings, "run.checkpoint_every=null"])["bytes"]["disk"]["needed"] < 2**26
+
+
+def warnings_of(preset, overrides):
+    notes = Notes()
+    dqnctl.train(preset, overrides.split(), watcher=notes)
+    return [line for line in notes.text.splitlines() if line.startswith("Warning")]
+
+
+def test_runaway_values_are_diagnosed_once():
+    Path("greedy.py").write_text("import torch\nclass Up(torch.nn.Module):\n  def forward(self, v, t): return -v\n")
+    (warning,) = warnings_of(
+        "dqn-cartpole", "learner.loss=greedy.py:Up learner.gamma=0.5 run.steps=4000 eval.episodes=0"
+    )
+    assert "allow only 0.0 to 2.0" in warning and "learner.optimizer.lr" in warning
+
+
+def test_returns_beyond_the_support_are_diagnosed_and_a_sound_run_is_left_in_peace():
+    settings = "run.steps=4000 eval.episodes=0 network.head=categorical"
+    (warning,) = warnings_of("cartpole", f"{settings} network.head.v_min=-10 network.head.v_max=10")
+    assert "network.head.v_min and v_max" in warning
+    assert warnings_of("cartpole", f"{settings} {ramp('policy.epsilon', 1, 0.1)}") == []
+
+
+@pytest.mark.parametrize(("scores", "warns"), [([20, 30, 25], True), ([400, 450, 380], False), ([9, 9, 500], False)])
+def test_a_collapse_is_diagnosed_but_noise_is_not(scores, warns):
+    said = []
+    evaluation = Evaluation([Playthrough(0, score) for score in scores])
+    Diagnosis(make_loop("cartpole"), said.append).after_evaluation(evaluation, Best(9000, 500), untrained=22)
+    assert ["fallen from 500.00 at step 9,000" in message for message in said] == [True] * warns
+
+
+FAMILIES = ("gymnasium.envs.classic_control", "gymnasium.envs.toy_text", "gymnasium.envs.box2d")
+GAMES = [
+    "Pong",
+    "Breakout",
+    "SpaceInvaders",
+    "Seaquest",
+    "Qbert",
+    "MsPacman",
+    "Enduro",
+    "Asteroids",
+    "Boxing",
+    "Skiing",
+]
+CONTINUOUS = ("Pendulum", "Continuous", "BipedalWalker", "CarRacing")
+ENVS = [
+    name
+    for name, spec in gymnasium.registry.items()
+    if str(spec.entry_point).startswith(FAMILIES) and not any(word in name for word in CONTINUOUS)
+]
+
+
+@pytest.mark.parametrize("env", [*ENVS, "CarRacing-v3", *(f"ALE/{game}-v5" for game in GAMES)])
+def test_a_bare_preset_trains_evaluates_and_animates(env):
+    Path("bare.yaml").write_text(f"env: {{id: {env}}}")
+    brief = "run.steps=64 memory.warmup=32 memory.capacity=500 env.streams=2 learner.batch_size=4 eval.episodes=1"
+    discrete = ["env.kwargs.continuous=false"] * (env == "CarRacing-v3")
+    result = dqnctl.train("bare.yaml", [*brief.split(), "eval.max_steps=4", *discrete])
+    assert result.updates and dqnctl.animate(dqnctl.load(result.run), "play.gif").lengths[0] <= 4
+
+
+KEYS = sorted({".".join(key) for key, _, _ in walk(Config)})
+VALUES = [
+    *(
+        "0",
+        "-1",
+        "1",
+        "2",
+        "0.5",
+        "1e-4",
+        "1e6",
+        "1e30",
+        "1e999",
+        ".nan",
+        "yes",
+        "false",
+        "null",
+        "'7'",
+        "10%",
+        "2h",
+        "é",
+    ),
+    *("[]", "[1]", "[0, 0]", "[3, 2, 1, 0]", "[[1, 2, 3]]", "[a]", "[{}]", "[{type: 1}]", "{}", "{a: 1}", "{type: []}"),
+    *(
+        "{start: 1}",
+        "{start: 1, end: 0, steps: 0}",
+        "*x",
+        "&x [*x]",
+        "!!binary eA==",
+        "!!set {a}",
+        "a:b",
+        "x.py:Y",
+        "{1: 2}",
+    ),
+    *(
+        "auto",
+        "table",
+        "latest",
+        "sarsa",
+        "reinforce",
+        "ucb1",
+        "apex",
+        "rank",
+        "none",
+        "quantile",
+        "Adam",
+        "file.py:Name",
+    ),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_mutated_presets_and_overrides_are_accepted_or_refused_clearly(seed):
+    generator, accepted = random.Random(seed), 0
+    sources = [plan_run(name).yaml().encode() for name in ("cartpole", "r2d2-small", "bandit", "maze-reinforce")]
+    sources += [built_in()[name].read_bytes() for name in ("pendulum", "drqn", "maze-sarsa")]
+    for _ in range(300):
+        lines = generator.choice(sources).splitlines(keepends=True)
+        for _ in range(generator.randrange(3)):
+            index = generator.randrange(len(lines))
+            line, place = lines[index], generator.randrange(len(lines[index]) + 1)
+            lines[index] = generator.choice(
+                [
+                    line.partition(b":")[0] + f": {generator.choice(VALUES)}\n".encode(),
+                    line[:place] + bytes([generator.randrange(256)]) + line[place:],
+                    *(b"\n", line * 2, b"  " + line, line.lstrip(), line[:place], generator.choice(lines)),
+                ]
+            )
+        Path("mutated.yaml").write_bytes(b"".join(lines))
+        overrides = [f"{generator.choice(KEYS)}={generator.choice(VALUES)}" for _ in range(generator.randrange(3))]
+        try:
+            accepted += bool(plan_run("mutated.yaml", overrides).yaml())
+        except dqnctl.InputError as error:
+            assert 10 < len(str(error)) < 1000
+    assert 30 < accepted < 270

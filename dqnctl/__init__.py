@@ -1,6 +1,6 @@
 """A fast experiment runner for value-based reinforcement learning."""
 
-from dqnctl.api import animate, evaluate, info, load, preflight, resume, save, train
+from dqnctl.api import animate, animate_training, evaluate, info, load, plot, preflight, resume, save, train
 from dqnctl.errors import InputError, RunError
 from dqnctl.training.progress import Interrupted, Result, Watcher
 
@@ -11,9 +11,11 @@ __all__ = [
     "RunError",
     "Watcher",
     "animate",
+    "animate_training",
     "evaluate",
     "info",
     "load",
+    "plot",
     "preflight",
     "resume",
     "save",

@@ -54,13 +54,21 @@ class Actor:
 
     @torch.no_grad()
     def act_randomly(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
-        """Like `act`, but runs the network only if a history depends on it."""
+        """In place of `act`, in the warm-up."""
         uniforms = uniforms.view(self._streams, -1)
-        actions = uniformly_random(self._mask, uniforms, self._actions)
+        return self.follow(uniformly_random(self._mask, uniforms, self._actions), uniforms, noise)
+
+    @torch.no_grad()
+    def follow(self, actions: Tensor, uniforms: Tensor | None = None, noise: Tensor | None = None) -> Tensor:
+        """Advances the history by actions that were chosen elsewhere. Runs the network only if that depends on it."""
         if self.lstm_state is not None or self._policy.observes:
             return self._step(uniforms, noise, lambda _: actions)
         self._advance()
         return actions
+
+    def inputs(self) -> tuple[Observation, Recall | None]:
+        """What the network would be given now."""
+        return self._stacked(), self._recall()
 
     def state(self) -> State:
         state = {f"frames{index}": frames for index, frames in enumerate(self._older)}
@@ -68,10 +76,10 @@ class Actor:
             state |= {"lstm_state": self.lstm_state, "previous_action": self._previous_action}
         return state | nested(policy=self._policy.state())
 
-    def _step(self, uniforms: Tensor, noise: Tensor | None, choose: Callable[[Tensor], Tensor]) -> Tensor:
+    def _step(self, uniforms: Tensor | None, noise: Tensor | None, choose: Callable[[Tensor], Tensor]) -> Tensor:
         stacks, fields = self._advance(), self._rows.fields
         values, state = self._evaluate(stacks, noise)
-        if self._policy.observes:
+        if self._policy.observes and uniforms is not None:
             self._policy.observe(stacks, fields["reward"], fields["age"] > 0, uniforms)
         actions = choose(values)
         self._policy.chose(actions, values, self._mask)

@@ -54,6 +54,15 @@ class Agent:
         self._see(observation, reward)
         return self._actor.values()[0].cpu().numpy()
 
+    def all_values(self) -> NDArray[np.float32] | None:
+        """[states, A], if the observation is one discrete number and the agent keeps no history."""
+        (part, *others), states = self.spaces.inputs, self.spaces.states
+        if others or part.shape or not states or self.config.env.frame_stack > 1 or self.network.lstm_units:
+            return None
+        every_state = torch.arange(states, device=self._actor.device).view(-1, 1, 1) + part.ranges[0][0]
+        with torch.no_grad():
+            return self.network.head(self.network([every_state])).squeeze(1).cpu().numpy()
+
     def act(self, observation: Any, reward: float = 0.0, mask: ArrayLike | None = None) -> Any:
         """The best legal action, as the env takes it. The observation and the reward beside it join the history."""
         legal = np.ones(len(self.spaces.actions), bool) if mask is None else np.asarray(mask, bool)

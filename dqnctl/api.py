@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from dqnctl.training.plan import Plan
 
 Checkpoint = str | Path | None
+
+_FILMS = (".gif", ".mp4")
+_GOALS = {"steps": "steps", "return": "stop_at_return"}
 
 
 def train(
@@ -44,7 +47,7 @@ def train(
 
     from dqnctl.training.launch import Destination, launch
 
-    return launch(plan, Destination(Path(preset).stem, folder), watcher)
+    return _with_curves(launch(plan, Destination(Path(preset).stem, folder), watcher))
 
 
 def preflight(preset: str | Path, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
@@ -91,10 +94,8 @@ def resume(
 
         from dqnctl.training.launch import Destination, launch
 
-        return launch(plan, Destination(home.resolve().name if home else path.stem, folder, in_place), watcher, path)
-
-
-_GOALS = {"steps": "steps", "return": "stop_at_return"}
+        destination = Destination(home.resolve().name if home else path.stem, folder, in_place)
+        return _with_curves(launch(plan, destination, watcher, path))
 
 
 def load(checkpoint: Checkpoint = None, overrides: Iterable[str] = (), trust_code: bool = False) -> Agent:
@@ -147,15 +148,53 @@ def evaluate(agent: Agent, episodes: int | None = None, seed: int = 0) -> Evalua
     return _play(agent, agent.source(agent.config.eval_env), episodes, seed)
 
 
-def animate(agent: Agent, out: str | Path, episodes: int = 1, seed: int = 0, overwrite: bool = False) -> Evaluation:
-    """Records the episodes that `evaluate` plays as a GIF."""
-    from dqnctl.views.animation import record
+def animate(
+    agent: Agent,
+    out: str | Path,
+    episodes: int = 1,
+    seed: int = 0,
+    overwrite: bool = False,
+    show: Iterable[str] = (),
+    layer: str | None = None,
+    fps: float | None = None,
+    scale: float | None = None,
+) -> Evaluation:
+    """Records the episodes that `evaluate` plays as a GIF or an MP4, with the panels that `show` names."""
+    from dqnctl.views.animation import Camera, Look
 
-    out = _output(out, (".gif",), overwrite)
+    look = Look(_listed(show), layer, fps, scale)
     source = agent.source(agent.config.eval_env)
+    camera = Camera(agent, source, _output(out, _FILMS, overwrite), look)
     evaluation = _play(agent, source, episodes, seed)
-    record(source, evaluation, out)
+    with _tuned_for(agent):
+        camera.record(evaluation)
     return evaluation
+
+
+def animate_training(
+    run: Checkpoint, out: str | Path, overwrite: bool = False, fps: float | None = None, scale: float | None = None
+) -> None:
+    """Records how the values and the policy in the maze changed during a run."""
+    from dqnctl.views.animation import Look, record_training
+
+    weights = folders.find_weights(run)
+    record_training(weights.parent, load(weights).config, _output(out, _FILMS, overwrite), Look(fps=fps, scale=scale))
+
+
+def plot(
+    runs: str | Path | Iterable[str | Path], out: str | Path, by_time: bool = False, overwrite: bool = False
+) -> None:
+    """Draws learning curves as PNG, SVG or PDF. Runs that differ only in their seed share a line and a band."""
+    from dqnctl.storage.records import find_records, grouped
+    from dqnctl.views.curves import write_plot
+
+    groups = grouped(find_records([runs] if isinstance(runs, str | Path) else runs))
+    write_plot(groups, _output(out, (".png", ".svg", ".pdf"), overwrite), by_time)
+
+
+def _with_curves(result: Result) -> Result:
+    plot(result.run, result.run / folders.CURVES, overwrite=True)
+    return result
 
 
 def _listed(overrides: Iterable[str]) -> list[str]:
@@ -186,13 +225,18 @@ def _requeue(plan: Plan, folder: Path, watcher: Watcher) -> Result:
 
 def _play(agent: Agent, source: Source, episodes: int | None, seed: int) -> Evaluation:
     from dqnctl.config.schema import Eval
-    from dqnctl.training import hardware
     from dqnctl.training.evaluation import play
 
     if episodes is None:
         episodes = agent.config.eval.episodes or Eval().episodes
     if episodes < 1:
         raise InputError(f"episodes must be at least 1, not {episodes}.")
-    device = next(agent.network.parameters()).device
-    with hardware.tuned(device, hardware.choose_threads(agent.config, device, work=0)):
+    with _tuned_for(agent):
         return play(agent, source, episodes, seed)
+
+
+def _tuned_for(agent: Agent) -> AbstractContextManager[None]:
+    from dqnctl.training import hardware
+
+    device = next(agent.network.parameters()).device
+    return hardware.tuned(device, hardware.choose_threads(agent.config, device, work=0))

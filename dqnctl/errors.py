@@ -17,3 +17,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_lowercase = {option.lower(): option for option in known}
     matches = get_close_matches(name.lower(), by_lowercase, n=1)
     return f" Did you mean {by_lowercase[matches[0]]}?" if matches else ""
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    return InputError(f'{feature} needs an extra. In the checkout, run `pip install ".[{extra}]"`.')

@@ -16,7 +16,7 @@ from dqnctl.core.spaces import Input
 from dqnctl.core.tensors import Recall, best_legal
 from dqnctl.envs import open_source
 from dqnctl.envs.normalizers import layers
-from dqnctl.errors import InputError, RunError
+from dqnctl.errors import InputError, RunError, missing_extra
 from dqnctl.storage.files import replacing
 
 TOLERANCE = 1e-4  # as a share of the largest value, or of 1
@@ -27,7 +27,7 @@ def write_onnx(agent: Agent, out: Path) -> None:
         import onnxruntime
         import onnxscript  # noqa: F401  (torch exports through it)
     except ImportError:
-        raise InputError('ONNX needs an extra. In the checkout, run `pip install ".[onnx]"`.') from None
+        raise missing_extra("ONNX", "onnx") from None
 
     graph = _Graph(agent).eval()
     examples, batch = graph.examples(2), torch.export.Dim("batch")

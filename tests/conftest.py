@@ -12,6 +12,13 @@ def in_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
+@pytest.fixture(autouse=True)
+def no_curves(request, monkeypatch):
+    """They take longer to draw than most runs here take to train."""
+    if request.module.__name__ != "test_curves":
+        monkeypatch.setattr("dqnctl.api._with_curves", lambda result: result)
+
+
 @pytest.fixture
 def train(tmp_path):
     """Trains a small, quick agent on an env, with overrides separated by spaces."""

@@ -120,5 +120,6 @@ def test_a_ring_too_large_for_the_card_stays_in_host_memory(monkeypatch):
 def test_a_run_from_a_gpu_plays_and_trains_on_a_cpu():
     no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     cli("train", "r2d2", *shrunk("r2d2"), "--device", "cuda", "--out", "run")
+    cli("animate", "run", "--show", "q,gradcam,saliency,features")
     assert "Return" in cli("eval", "run", env=no_gpu).stdout
     assert ", cpu," in cli("load", "run", "run.steps=300", env=no_gpu).stderr

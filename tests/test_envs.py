@@ -26,7 +26,7 @@ def test_the_step_after_an_ending_begins_an_episode_and_is_not_counted():
         streams.step([0])
         seen.append((*streams.rows[["age", "reward", "last", "terminal"]][0].item(), streams.steps))
     assert seen == [(1, 1, False, False, 1), (2, 1, True, True, 2), (0, 0, False, False, 2), (1, 1, False, False, 3)]
-    assert streams.finished == [(2, 0, 2.0, 2)]
+    assert streams.finished == [(2, 0, 2.0, 2, 0)]
 
 
 def test_action_repeat_sums_rewards_and_stops_at_an_ending():

@@ -147,6 +147,23 @@ class Recollection(gymnasium.Env):
         return np.float32([0, self.age == self.delay]), float(over and action == self.coin), over, False, {}
 
 
+class Patch(gymnasium.Env):
+    """One step. A square lies in one of nine places, and the action that tells whether it is hollow pays 1."""
+
+    observation_space, action_space = spaces.Box(0, 255, (48, 48), np.uint8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.hollow, (top, left) = self.np_random.integers(2), self.np_random.choice([4, 19, 34], 2)
+        self.picture = np.zeros((48, 48), np.uint8)
+        self.picture[top : top + 10, left : left + 10] = 255
+        self.picture[top + 3 : top + 7, left + 3 : left + 7] = 0 if self.hollow else 255
+        return self.picture, {}
+
+    def step(self, action):
+        return self.picture, float(action == self.hollow), True, False, {}
+
+
 class Restless(OneState):
     """Its observations come from the system's entropy, so no episode can be played again."""
 
@@ -154,5 +171,5 @@ class Restless(OneState):
         return np.random.default_rng().random(1, np.float32)
 
 
-for toy in (Recollection, Restless, OneState, Masked, Faulty, GlobalDice, Corridor, Cue):
+for toy in (Patch, Recollection, Restless, OneState, Masked, Faulty, GlobalDice, Corridor, Cue):
     gymnasium.register(f"{toy.__name__}-v0", toy)

@@ -111,23 +111,58 @@ def evaluate(
 def animate(
     checkpoint: Checkpoint = None,
     overrides: Overrides = None,
-    out: Annotated[Path | None, Option(help="The GIF. Default: play.gif beside the weights.")] = None,
+    out: Annotated[Path | None, Option(help="A .gif or .mp4 file. Default: play.gif beside the weights.")] = None,
     episodes: Annotated[int, Option(min=1, help="How many to record.")] = 1,
+    show: Annotated[str, Option(metavar="PANELS", help="Any of q,gradcam,saliency,features.")] = "",
+    layer: Annotated[str | None, Option(help="The convolution for features and gradcam: conv1, conv2, ...")] = None,
+    fps: Annotated[float | None, Option(help="Steps per second. Default: the env's real speed.")] = None,
+    scale: Annotated[float | None, Option(help="Of the env's picture. Default: large enough to read.")] = None,
+    max_steps: Annotated[int | None, Option(min=1, help="Cut each episode short after so many.")] = None,
+    training: Annotated[bool, Option("--training", help="Show how a maze's values changed in training.")] = False,
     seed: EpisodeSeed = 0,
     device: Device = None,
     overwrite: Overwrite = False,
     trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
-    """Record play as a GIF."""
+    """Record play as a GIF or an MP4, with panels that explain it."""
+    if training and (show or layer or overrides or max_steps or episodes > 1):
+        raise typer.BadParameter(
+            "it plays no episode, and takes only --out, --fps and --scale", param_hint="--training"
+        )
     with _library():
-        agent, weights = _load(checkpoint, overrides, device, trust_code)
-        default = weights.with_name("play.gif")
+        settings = (overrides or []) + _options({"eval.max_steps": max_steps})
+        agent, weights = _load(checkpoint, settings, device, trust_code)
+        default = weights.with_name("training.gif" if training else "play.gif")
         out = out or (default if overwrite else unused_path(default))
-        evaluation = dqnctl.animate(agent, out, episodes, seed, overwrite)
-    say(f"Wrote {out}: return {evaluation}")
+        evaluation = None
+        if training:
+            dqnctl.animate_training(weights, out, overwrite, fps, scale)
+        else:
+            panels = show.lower().replace(",", " ").split()
+            evaluation = dqnctl.animate(agent, out, episodes, seed, overwrite, panels, layer, fps, scale)
+    say(f"Wrote {out}: return {evaluation}" if evaluation else f"Wrote {out}")
     if as_json:
-        print(json.dumps({"out": str(out), **evaluation.summary()}))
+        print(json.dumps({"out": str(out), **(evaluation.summary() if evaluation else {})}))
+
+
+@app.command()
+def plot(
+    runs: Annotated[
+        list[Path] | None, Argument(metavar="RUN...", help="Run folders, or folders of them. Default: the newest run.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A .png, .svg or .pdf file. Default: plot.png.")] = None,
+    by_time: Annotated[bool, Option("--time", help="Against wall time instead of steps.")] = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Draw learning curves, of runs that are finished or still going."""
+    out = out or (Path("plot.png") if overwrite else unused_path(Path("plot.png")))
+    with _library():
+        dqnctl.plot(runs or folders.find_weights(None).parent, out, by_time, overwrite)
+    say(f"Wrote {out}")
+    if as_json:
+        print(json.dumps({"out": str(out)}))
 
 
 @app.command()

@@ -43,3 +43,12 @@ def walk(section: type[Section], key: Key = ()) -> Iterator[tuple[Key, type[Sect
         for inner in sections(kind):
             if not issubclass(inner, Ramp):
                 yield from walk(inner, (*key, name))
+
+
+def flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested values by their dotted keys."""
+    for name, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value

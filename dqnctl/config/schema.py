@@ -422,6 +422,8 @@ class Run(Section):
     """Stop once an evaluation's mean reaches this."""
     log_every: Count = 1000
     """Steps between rows of `metrics.csv`."""
+    tensorboard: Switch = False
+    """Also log to `tensorboard/` in the run folder. It needs the extra of that name."""
     checkpoint_every: Literal["auto"] | Count | None = "auto"
     """Steps between checkpoints. `auto` is two minutes, or as much more as keeps their cost near 2% of the time. With
     null the run keeps weights only, and cannot be continued."""

@@ -1,7 +1,7 @@
 """Atari games, on ale-py's native vector env."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any
 
 import gymnasium
@@ -13,7 +13,7 @@ from dqnctl.config.idle import EnvTraits
 from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.envs.spaces import crop_of
-from dqnctl.envs.streams import Frame, Origin, Source, Streams
+from dqnctl.envs.streams import Frame, Origin, Shot, Source, Streams
 
 FRAMES_PER_SECOND = 60
 SCREEN = schema.Image(size=(210, 160), gray=False)
@@ -27,7 +27,9 @@ class AtariSource(Source):
     def __init__(self, config: schema.Env, registration: dict[str, Any]) -> None:
         self._config, self._registration = config, registration
         with closing(self.streams(1)) as streams:
-            self.spaces = streams.spaces
+            self.spaces, self._action_names = streams.spaces, streams.action_names
+        top, bottom, left, right = crop_of(config.image or SCREEN, 210, 160)
+        self.seen_part = slice(top, bottom), slice(left, right)
 
     def streams(self, count: int) -> "AtariStreams":
         return AtariStreams(self._config, self._registration, count)
@@ -35,14 +37,18 @@ class AtariSource(Source):
     def single(self) -> gymnasium.Env[Any, Any]:
         return AtariGame(self._variant(reward_clip=False))
 
-    def film(self, seed: int, actions: Sequence[int]) -> Iterator[tuple[Frame, float]]:
+    def film(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Shot]:
         # The native env cannot render, but a twin that observes the whole screen plays the same episode.
-        with closing(self._variant(image=SCREEN)) as twin:
-            twin.reset({0: seed})
-            yield twin.frame(0), 0.0
-            for action in actions:
-                twin.step([action])
-                yield twin.frame(0), twin.scores[0]
+        with (
+            closing(self._variant(image=SCREEN)) as twin,
+            closing(self._variant()) if observed else nullcontext() as own,
+        ):
+            replays = [streams.replay(seed, actions) for streams in (twin, own) if streams]
+            for _ in zip(*replays, strict=True):
+                yield Shot(twin.frame(0), own.rows.copy() if own else twin.rows, twin.scores[0])
+
+    def action_names(self) -> list[str]:
+        return self._action_names
 
     def steps_per_second(self) -> float:
         return FRAMES_PER_SECOND / self._config.action_repeat
@@ -86,7 +92,8 @@ class AtariStreams(Streams):
         self._life_loss_terminal = config.atari.life_loss_terminal
         self._lives = [0] * count
         screen = Input((), "image" if config.image else "values", (height, width, channels), "uint8")
-        actions = tuple(range(len(self._native.ale.get_action_set())))
+        self.action_names = [action.name for action in self._native.ale.get_action_set()]
+        actions = tuple(range(len(self.action_names)))
         # The native env tells nothing of its generator, so only a seeded reset gives a stream a new origin.
         super().__init__(Spaces((screen,), actions, masked=False), count, config.reward_clip, reseed_every)
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -14,14 +15,24 @@ from dqnctl.config import schema
 from dqnctl.config.idle import EnvTraits
 from dqnctl.core import user_code
 from dqnctl.core.spaces import Spaces
-from dqnctl.envs.copies import Copies, Copy, Reset
+from dqnctl.envs.copies import Copies, Reset
 from dqnctl.envs.making import find_spec, has_bounded_values, has_image, make_env
 from dqnctl.envs.masks import has_mask
 from dqnctl.envs.normalizers import Statistics
 from dqnctl.envs.spaces import actions_of, inputs_of
-from dqnctl.envs.streams import Frame, Origin, Source, Streams
+from dqnctl.envs.streams import Origin, Shot, Source, Streams
 from dqnctl.envs.workers import Workers
 from dqnctl.errors import InputError
+
+ACTION_NAMES = {  # of Gymnasium's own envs, which do not tell
+    "CartPole": "left right",
+    "MountainCar": "left coast right",
+    "LunarLander": "idle left main right",
+    "FrozenLake": "left down right up",
+    "CliffWalking": "up right down left",
+    "Taxi": "south north east west pickup dropoff",
+    "Blackjack": "stick hit",
+}
 
 
 class GymSource(Source):
@@ -30,6 +41,8 @@ class GymSource(Source):
         try:
             with self.single() as env:
                 observation, info = _first_reset(env)
+                named = env.has_wrapper_attr("get_action_meanings")
+                self._meanings = [*map(str, env.get_wrapper_attr("get_action_meanings")())] if named else []
                 masks = has_mask(env, observation, info)
         except gymnasium.error.DependencyNotInstalled as error:
             advice = 'Run `pip install "gymnasium[box2d]"`.' if "Box2D" in str(error) else error
@@ -70,21 +83,22 @@ class GymSource(Source):
     def single(self, **extra_kwargs: Any) -> gymnasium.Env[Any, Any]:
         return make_env(self._spec, self._config, self._statistics, **extra_kwargs)
 
-    def film(self, seed: int, actions: Sequence[int]) -> Iterator[tuple[Frame, float]]:
-        if "rgb_array" not in self._metadata.get("render_modes", ()):
-            raise InputError(f"{self._config.id} cannot be animated: it has no rgb_array render mode.")
+    def film(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Shot]:
         for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame then needs no display or sound card
             os.environ.setdefault(driver, "dummy")
-        with self.single(render_mode="rgb_array") as env:
-            copy, score = Copy(env, self.spaces), 0.0
-            copy.reset(seed)
-            yield cast(Frame, env.render()), score
-            for action in actions:
-                outcome = copy.step(action)
-                score += outcome.points
-                yield cast(Frame, env.render()), score
-                if outcome.last:
-                    return
+        draws = "rgb_array" in self._metadata.get("render_modes", ())
+        env = self.single(render_mode="rgb_array") if draws else self.single()
+        copies = Copies(lambda: env, self.spaces, [0])
+        with closing(GymStreams(copies, self.spaces, 1, self._config.reward_clip)) as streams:
+            for _ in streams.replay(seed, actions):
+                frame = np.array(env.render(), np.uint8)[..., :3] if draws else None
+                yield Shot(frame, streams.rows.copy(), streams.scores[0])
+
+    def action_names(self) -> list[str]:
+        family = self._spec.name.removesuffix("NoVelocity")
+        if len(names := self._meanings or ACTION_NAMES.get(family, "").split()) == len(self.spaces.actions):
+            return names
+        return [", ".join(f"{number:.3g}" for number in np.ravel(action)) for action in self.spaces.actions]
 
     def steps_per_second(self) -> float:
         return (self._metadata.get("render_fps") or 30) / self._config.action_repeat

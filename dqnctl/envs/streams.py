@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dqnctl.config.idle import EnvTraits
 from dqnctl.core.seeds import derive_seed
-from dqnctl.core.spaces import Spaces
+from dqnctl.core.spaces import Rows, Spaces
 from dqnctl.envs.normalizers import Statistics
 from dqnctl.errors import RunError
 
@@ -28,6 +28,15 @@ class Episode(NamedTuple):
     stream: int
     score: float
     length: int
+    action: int  # its final one
+
+
+class Shot(NamedTuple):
+    """One step of a film."""
+
+    frame: Frame | None  # None if the env draws nothing
+    rows: Rows  # of one stream
+    score: float
 
 
 class Streams(ABC):
@@ -68,6 +77,16 @@ class Streams(ABC):
         """Takes one action index for every stream. Streams that are not `active` may be left as they are."""
         self.send(actions, active)
         self.receive()
+
+    def replay(self, seed: int, actions: Sequence[int]) -> Iterator[None]:
+        """Plays one episode in the only stream, and yields at each of its rows."""
+        self.reset({0: seed})
+        yield
+        for action in actions:
+            if self.ended[0]:
+                return
+            self.step([action])
+            yield
 
     def send(self, actions: Sequence[int], active: Sequence[int] | None = None) -> None:
         """The first half of `step`. Threads and workers may set to work, but nothing here changes until `receive`."""
@@ -131,7 +150,9 @@ class Streams(ABC):
         self.scores[stream] += points
         self.lengths[stream] += 1
         if last:
-            self.finished.append(Episode(self.steps, stream, self.scores[stream], self.lengths[stream]))
+            self.finished.append(
+                Episode(self.steps, stream, self.scores[stream], self.lengths[stream], self._actions[stream])
+            )
             if len(self.trails[stream]) >= self._reseed_every:
                 self.break_off(stream, derive_seed(0, f"after {self.origins[stream]}"))
         self._write(
@@ -162,6 +183,7 @@ class Source(ABC):
 
     spaces: Spaces
     traits: EnvTraits
+    seen_part: tuple[slice, slice] | None = None  # of a film's frame, if the observation is made from that
     _statistics: Statistics | None = None
 
     def frozen(self, statistics: Statistics) -> Self:
@@ -178,8 +200,11 @@ class Source(ABC):
         """A plain Gymnasium env with the same preprocessing, and no frame stack."""
 
     @abstractmethod
-    def film(self, seed: int, actions: Sequence[int]) -> Iterator[tuple[Frame, float]]:
-        """Plays an episode again, and gives each RGB frame with the score so far."""
+    def film(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Shot]:
+        """Plays an episode again. Unless it is `observed`, a shot with a frame may have rows of another kind."""
+
+    @abstractmethod
+    def action_names(self) -> list[str]: ...
 
     @abstractmethod
     def steps_per_second(self) -> float:

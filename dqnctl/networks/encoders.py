@@ -52,6 +52,10 @@ class Pictures(Encoder):
         block, rows, columns = self._block, height // self._block, width // self._block
         blocks = pixels[:, :, : rows * block, : columns * block].unflatten(3, (-1, block)).unflatten(2, (-1, block))
         # Scaled before it is reshaped, or the compiler would work out each pixel's place by division.
-        maps = blocks.permute(0, 2, 4, 1, 6, 3, 5).to(dtype, memory_format=torch.contiguous_format).mul_(1 / 255)
+        maps = (
+            blocks.permute(0, 2, 4, 1, 6, 3, 5)
+            .to(dtype, memory_format=torch.contiguous_format, copy=True)
+            .mul_(1 / 255)
+        )
         maps = maps.reshape(-1, rows, columns, frames * channels * block * block)
         return self.torso(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)

@@ -53,7 +53,11 @@ def attachments(stored: Stored) -> dict[str, bytes]:
     if not (folder := folder_of(stored.path)):
         names = [name for name in (BEST, *TABLES) if ATTACHED + name in stored.names]
         return {name: stored.tensor(ATTACHED + name).numpy().tobytes() for name in names}
-    found = {name: first_rows(folder / name, stored.header.standing.table_rows.get(name, 0)) for name in TABLES}
+    found = {
+        name: first_rows(folder / name, stored.header.standing.table_rows.get(name, 0))
+        for name in TABLES
+        if (folder / name).exists()
+    }
     return found | ({BEST: (folder / BEST).read_bytes()} if (folder / BEST).exists() else {})
 
 

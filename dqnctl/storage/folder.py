@@ -13,7 +13,8 @@ from dqnctl.storage.files import partial_path, remove_partials, sync, unused_pat
 RUNS = Path("runs")
 BEST, LAST, MANIFEST, CONFIG = "best.safetensors", "last.safetensors", "run.json", "config.yaml"
 CHECKPOINT, LOCK = "state/checkpoint.safetensors", "state/lock"
-TABLES = ("episodes.csv", "evals.csv", "metrics.csv")
+EPISODES, EVALS, METRICS, VALUES = TABLES = ("episodes.csv", "evals.csv", "metrics.csv", "values.csv")
+CURVES = "curves.png"
 
 
 def holds_run(folder: Path) -> bool:
@@ -27,7 +28,7 @@ def load_command(folder: Path) -> str:
 def refuse_used(folder: Path) -> None:
     if holds_run(folder):
         raise InputError(f"{folder} already holds a run. Give another --out, or go on with `{load_command(folder)}`.")
-    if taken := [name for name in (BEST, LAST, CONFIG, *TABLES) if (folder / name).exists()]:
+    if taken := [name for name in (BEST, LAST, CONFIG, CURVES, *TABLES) if (folder / name).exists()]:
         raise InputError(f"A run in {folder} would overwrite {taken[0]}. Give another --out.")
 
 
@@ -73,7 +74,7 @@ def locked(folder: Path) -> Iterator[None]:
         raise InputError(f"Cannot write in {folder}: {error.strerror}. Give another --out.") from None
     with held:
         remove_partials((folder / LOCK).parent)
-        for name in (BEST, LAST, CONFIG, MANIFEST):
+        for name in (BEST, LAST, CONFIG, MANIFEST, CURVES):
             remove_partials(folder, name)
         yield
 

@@ -4,7 +4,7 @@ import csv
 import json
 import platform
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from importlib.metadata import version
@@ -65,3 +65,20 @@ class Table:
     def sync(self) -> None:
         with writing(self._path):
             sync(self._path)
+
+
+class Board:
+    """TensorBoard's event files. What a killed run had written past `step` is hidden."""
+
+    def __init__(self, folder: Path, step: int) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        self._writer = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1, flush_secs=10)
+
+    def add(self, step: int, section: str, scalars: Mapping[str, float | None]) -> None:
+        for name, value in scalars.items():
+            if value is not None and name != "step":
+                self._writer.add_scalar(f"{section}/{name}", value, step)
+
+    def close(self) -> None:
+        self._writer.close()

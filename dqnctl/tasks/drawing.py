@@ -20,6 +20,14 @@ class Canvas:
     def disc(self, x: float, y: float, radius: float, colour: str) -> None:
         self._pen.ellipse([FINE * edge for edge in (x - radius, y - radius, x + radius, y + radius)], colour)
 
+    def arrowhead(self, x: float, y: float, right: int, down: int, length: float) -> None:
+        """From the middle of its base, pointing along one axis."""
+        corners = [
+            (x + right * length, y + down * length),
+            *((x + side * down * length, y + side * right * length) for side in (-0.6, 0.6)),
+        ]
+        self._pen.polygon([(FINE * x, FINE * y) for x, y in corners], INK)
+
     def text(self, x: float, y: float, text: str, size: int, colour: str) -> None:
         """Centred on the point."""
         self._pen.text((FINE * x, FINE * y), text, colour, ImageFont.load_default(FINE * size), anchor="mm")

@@ -1,6 +1,6 @@
 """A maze."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -63,10 +63,18 @@ class Maze(gymnasium.Env[int, int]):
         return list(MOVES)
 
     def render(self) -> Any:
-        side = max(8, min(96, 640 // max(self.rows, self.columns)))
+        return self.draw(96, lambda *_: None, self.cell)
+
+    def draw(
+        self, largest_side: int, decorate: Callable[[Canvas, int, float, float, float], None], agent: int | None
+    ) -> Any:
+        """`decorate` draws in each cell but the goal, given its number, its middle and its side."""
+        side = max(8, min(largest_side, 640 // max(self.rows, self.columns)))
         margin, half, wall = side / 8, side / 2, max(1, side / 32)
         canvas = Canvas(round(side * self.columns + 2 * margin), round(side * self.rows + 2 * margin))
         middles = [(margin + half + side * x, margin + half + side * y) for y, x in np.ndindex(self.rows, self.columns)]
+        for cell, middle in enumerate(middles[: self.goal]):
+            decorate(canvas, cell, *middle, side)
         x, y = middles[self.goal]
         canvas.box(x - half, y - half, x + half, y + half, PALE_ORANGE)
         canvas.text(x, y, "+1", side // 3, INK)
@@ -76,7 +84,8 @@ class Maze(gymnasium.Env[int, int]):
                     across, along = half * abs(down) + width, half * abs(right) + width
                     edge_x, edge_y = x + half * right, y + half * down
                     canvas.box(edge_x - across, edge_y - along, edge_x + across, edge_y + along, colour)
-        canvas.disc(*middles[self.cell], side / 4, BLUE)
+        if agent is not None:
+            canvas.disc(*middles[agent], side / 4, BLUE)
         return canvas.pixels()
 
     def _reachable(self) -> set[int]:

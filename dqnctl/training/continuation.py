@@ -1,11 +1,10 @@
 """Decides whether, and under which settings, a stored run goes on. Nothing here imports torch."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from dqnctl.config.fields import flat
 from dqnctl.config.layer import Layer, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import stack
@@ -22,7 +21,7 @@ MACHINE_KEYS = ("device", "threads", "precision", "compile")  # of `run`
 # Another node or job may want these otherwise, and the experiment is still the same.
 _JOB_SETTINGS = (
     *(f"run.{key}" for key in MACHINE_KEYS),
-    *("description", "env.workers", "env.restore", "run.time_limit", "run.checkpoint_every"),
+    *("description", "env.workers", "env.restore", "run.time_limit", "run.tensorboard", "run.checkpoint_every"),
 )
 # The stored state means the same under any value of these.
 _FREE_SETTINGS = (
@@ -48,9 +47,11 @@ def stored_settings(path: Path, header: Header, overrides: list[str], trust_code
     return settings
 
 
-def refuse_changes(settings: Settings, allowed: tuple[str, ...], why: str) -> None:
+def refuse_changes(settings: Settings, header: Header, allowed: tuple[str, ...], why: str) -> None:
+    """The user's code may always be named anew, in case it has moved."""
+    before, now = dict(flat(header.config)), dict(flat(settings.config.model_dump()))
     for key, origin in settings.origins.items():
-        moved_code = key in ("network.torso", "learner.loss", "policy.type") and ":" in settings.value(key)
+        moved_code = ":" in str(before.get(key)) and now.get(key) in settings.config.code
         if origin.chosen and not moved_code and not _is_among(key, allowed):
             raise settings.error(f"{key} {why}", key)
 
@@ -59,7 +60,9 @@ def plan_continuation(path: Path, header: Header, overrides: list[str], trust_co
     settings = stored_settings(path, header, overrides, trust_code)
     if header.standing:
         warm_start = "To start a new run from its weights, load a weights file such as last.safetensors."
-        refuse_changes(settings, _FREE_SETTINGS, f"cannot change, as the stored state would not fit. {warm_start}")
+        refuse_changes(
+            settings, header, _FREE_SETTINGS, f"cannot change, as the stored state would not fit. {warm_start}"
+        )
     plan = plan_settings(settings)
     if header.standing and not plan.config.run.checkpoint_every:
         raise settings.error("a run that has a checkpoint keeps it up to date.", "run.checkpoint_every")
@@ -72,8 +75,8 @@ def plan_continuation(path: Path, header: Header, overrides: list[str], trust_co
 def job_overrides(folder: Path, standing: Standing, plan: Plan) -> list[str]:
     """What `train --resume` may change in a run. Any other difference from how it was started is refused."""
     # Through the schema, so that a setting which is newer than the run counts with its default.
-    before = dict(_flat(stack([Layer(str(folder), standing.asked, own=False)]).config.model_dump(mode="json")))
-    now = dict(_flat(stack([Layer("the preset", plan.values(), own=False)]).config.model_dump(mode="json")))
+    before = dict(flat(stack([Layer(str(folder), standing.asked, own=False)]).config.model_dump(mode="json")))
+    now = dict(flat(stack([Layer("the preset", plan.values(), own=False)]).config.model_dump(mode="json")))
     changed = [key for key in before | now if before.get(key) != now.get(key)]
     if refused := [key for key in changed if not _is_among(key, _JOB_SETTINGS)]:
         differences = "; ".join(f"{key} was {before.get(key)} and is now {now.get(key)}" for key in refused)
@@ -114,11 +117,3 @@ def best_in(folder: Path) -> Best | None:
 
 def _is_among(key: str, allowed: tuple[str, ...]) -> bool:
     return any(key == name or key.startswith(f"{name}.") for name in allowed)
-
-
-def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, dict) and value:
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value

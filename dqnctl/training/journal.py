@@ -1,13 +1,17 @@
-"""Keeps a run's three tables, and its progress, up to date."""
+"""Keeps a run's tables, and its progress, up to date."""
 
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
+from dqnctl.agent import Agent
 from dqnctl.config import schema
 from dqnctl.core.evaluation import Evaluation
-from dqnctl.storage.folder import TABLES
+from dqnctl.storage.folder import EPISODES, EVALS, METRICS, VALUES
 from dqnctl.storage.header import Standing
-from dqnctl.storage.logs import Table
+from dqnctl.storage.logs import Board, Table
+from dqnctl.tasks import BANDIT, MAZE
 from dqnctl.training.loop import Loop
 from dqnctl.training.progress import Progress
 
@@ -22,16 +26,30 @@ class Journal:
         self._ladder = policy.ladder(streams) if isinstance(policy, schema.Apex) else []
         self._first_greedy = streams // 2 if self._ladder else 0
         self._halves: dict[str, list[float]] = {"exploring_return": [], "greedy_return": []} if self._ladder else {}
-        columns = (
-            ["step", "stream", "return", "length", "seconds", *(["epsilon"] if self._ladder else [])],
-            ["step", "mean", "std", "seconds"],
-            ["step", "updates", "loss", "q_mean", *loop.parts.schedules, *self._halves, "steps_per_second", "seconds"],
+        self._has_arms = loop.config.env.id == BANDIT
+        self._agent = (
+            Agent(loop.config, loop.streams.spaces, loop.parts.network, 0, []) if loop.config.env.id == MAZE else None
         )
-        self._tables = {
-            name: Table(folder / name, heading, standing.table_rows.get(name, 0))
-            for name, heading in zip(TABLES, columns, strict=True)
+        extras = ["epsilon"] * bool(self._ladder) + ["arm"] * self._has_arms
+        columns = {
+            EPISODES: ["step", "stream", "return", "length", "seconds", *extras],
+            EVALS: ["step", "mean", "std", "seconds"],
+            METRICS: [
+                "step",
+                "updates",
+                "loss",
+                "q_mean",
+                *loop.parts.schedules,
+                *self._halves,
+                "steps_per_second",
+                "seconds",
+            ],
         }
-        self._episodes, self._evals, self._metrics = self._tables.values()
+        if self._agent and (values := self._agent.all_values()) is not None:
+            columns[VALUES] = ["step", *(f"q{state}_{action}" for state, action in np.ndindex(values.shape))]
+        self._tables = {name: Table(folder / name, columns[name], standing.table_rows.get(name, 0)) for name in columns}
+        self._episodes, self._evals, self._metrics, *_ = self._tables.values()
+        self._board = Board(folder, loop.now) if loop.config.run.tensorboard else None
         self._unwritten: list[list[float]] = []
         self.restart_rate()
 
@@ -43,7 +61,8 @@ class Journal:
         finished, progress = self._loop.streams.finished, self._progress
         for episode in finished:
             rung = self._ladder[episode.stream : episode.stream + 1]
-            self._unwritten.append([*episode, round(progress.seconds, 3), *map(_rounded, rung)])
+            *facts, arm = episode
+            self._unwritten.append([*facts, round(progress.seconds, 3), *map(_rounded, rung), *[arm] * self._has_arms])
             if greedy := episode.stream >= self._first_greedy:
                 progress.recent_returns.append(episode.score)
             if self._ladder:
@@ -56,6 +75,8 @@ class Journal:
     def add_evaluation(self, evaluation: Evaluation) -> None:
         self._standing.evaluated_step, self._standing.evaluation = self._loop.now, evaluation
         self._evals.extend([(self._loop.now, evaluation.mean, evaluation.std, round(self._progress.seconds, 3))])
+        if self._board:
+            self._board.add(self._loop.now, "eval", {"mean": evaluation.mean, "std": evaluation.std})
 
     def add_metrics(self) -> None:
         loop, standing, seconds = self._loop, self._standing, self._progress.seconds
@@ -71,6 +92,14 @@ class Journal:
         self._halves = {name: [] for name in self._halves}
         standing.logged_step, standing.logged_updates = loop.now, loop.updates
         self._progress.metrics = dict(zip(self._metrics.columns, row, strict=True))
+        if VALUES in self._tables and self._agent and (values := self._agent.all_values()) is not None:
+            self._tables[VALUES].extend([[loop.now, *map(_rounded, values.ravel().tolist())]])
+        if self._board:
+            self._board.add(loop.now, "train", self._progress.metrics | {"return": self._progress.recent_return})
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
 
     def sync(self) -> None:
         """Puts all that has happened on the disk, and notes in the standing how much that is."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from importlib.util import find_spec
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from dqnctl.config.rules import refuse_contradictions, support
 from dqnctl.core import user_code
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs import Source, open_source
-from dqnctl.errors import InputError
+from dqnctl.errors import InputError, missing_extra
 
 GIB = 2**30
 EVAL_STREAMS = 16
@@ -72,6 +73,8 @@ def plan_run(preset: str | Path, overrides: Iterable[str] = ()) -> Plan:
 def plan_settings(settings: Settings) -> Plan:
     plan = fit_to_env(settings)
     refuse_contradictions(settings, plan.source.traits)
+    if plan.config.run.tensorboard and not find_spec("tensorboard"):
+        raise missing_extra("run.tensorboard", "tensorboard")
     if plan.config.eval.env_kwargs and plan.config.eval.episodes and plan.eval_source.spaces != plan.spaces:
         raise settings.error("with eval.env_kwargs, the env has other observations or actions.", "eval.env_kwargs")
     return plan

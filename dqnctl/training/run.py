@@ -56,6 +56,8 @@ class Run:
                 raise
             stopped_by = signals.received
             raise Interrupted(self._result(stopped_by)) from (None if isinstance(error, Signalled) else error)
+        finally:
+            self._journal.close()
         self._save()
         return self._result(stopped_by)
 

@@ -23,7 +23,8 @@ def load_agent(path: Path, overrides: list[str], trust_code: bool) -> Agent:
     """The overrides may change how the agent plays, but not what it is."""
     stored = Stored(path)
     settings = stored_settings(path, stored.header.of_weights(), overrides, trust_code)
-    refuse_changes(settings, _PLAY_SETTINGS, f"cannot change after training. These can: {', '.join(_PLAY_SETTINGS)}.")
+    why = f"cannot change after training. These can: {', '.join(_PLAY_SETTINGS)}."
+    refuse_changes(settings, stored.header, _PLAY_SETTINGS, why)
     if any(origin.chosen and key.startswith("env.") for key, origin in settings.origins.items()):
         fit_to_env(settings)
     config, spaces = settings.config, stored.header.spaces

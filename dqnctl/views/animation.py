@@ -1,28 +1,101 @@
-"""Films evaluation episodes by playing their actions again."""
+"""Puts panels side by side, and films evaluated episodes with them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
+from PIL import Image
+
+from dqnctl.agent import Agent
+from dqnctl.config.schema import Config
 from dqnctl.core.evaluation import Evaluation
 from dqnctl.envs import Source
-from dqnctl.envs.streams import Frame
-from dqnctl.errors import RunError
-from dqnctl.storage.files import replacing
-from dqnctl.views.gif import write_gif
+from dqnctl.errors import InputError, did_you_mean
+from dqnctl.tasks import MAZE
+from dqnctl.views import maze, panels
+from dqnctl.views.explain import Explainer
+from dqnctl.views.film import require_writer, write_film
+from dqnctl.views.moments import moments
+from dqnctl.views.tiles import Tile, scaled
+
+PANELS = ("q", "gradcam", "saliency", "features")
+MARGIN, TITLE = 16, 34
+LOWEST, WIDEST = 420, 1500  # a panel's height, and a row's width
+TRAINING_FPS = 5
 
 
-def record(source: Source, evaluation: Evaluation, out: Path) -> None:
-    with replacing(out) as partial, partial.open("wb") as file:
-        write_gif(file, _frames(source, evaluation), source.steps_per_second())
+@dataclass(frozen=True)
+class Look:
+    show: Sequence[str] = ()
+    layer: str | None = None
+    fps: float | None = None
+    scale: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.show:
+            if name not in PANELS:
+                raise InputError(
+                    f"There is no panel {name}.{did_you_mean(name, PANELS)} Choose from {','.join(PANELS)}."
+                )
+        if self.layer and not {"features", "gradcam"} & {*self.show}:
+            raise InputError("--layer is for --show features or gradcam.")
+        for name, value, low, high in [("fps", self.fps, 0.1, 1000), ("scale", self.scale, 0.1, 16)]:
+            if value is not None and not low <= value <= high:
+                raise InputError(f"--{name} must be from {low} to {high}, not {value}.")
 
 
-def _frames(source: Source, evaluation: Evaluation) -> Iterator[Frame]:
-    for episode in evaluation.episodes:
-        score = 0.0
-        for frame, score in source.film(episode.seed, episode.actions):  # noqa: B007  (the final score is checked)
-            yield frame
-        if score != episode.score:
-            raise RunError(
-                f"The episode scored {episode.score}, but {score} when played again for the film. "
-                "The env must draw all of its randomness from self.np_random."
-            )
+class Camera:
+    """Checks what is asked for as it is made, before any episode is played."""
+
+    def __init__(self, agent: Agent, source: Source, out: Path, look: Look) -> None:
+        require_writer(out)
+        self._agent, self._source, self._out, self._look = agent, source, out, look
+        self._explainer = Explainer(agent, look.show, look.layer) if look.show else None
+        table = agent.all_values() if agent.config.env.id == MAZE else None
+        game = (
+            panels.Game(agent.spaces, look.scale) if table is None else maze.MazeGame(agent.config, table, look.scale)
+        )
+        self._panels: list[panels.Panel] = [game, *map(self._panel, dict.fromkeys(look.show))]
+
+    def record(self, evaluation: Evaluation) -> None:
+        write_film(self._out, self._frames(evaluation), self._look.fps or self._source.steps_per_second())
+
+    def _frames(self, evaluation: Evaluation) -> Iterator[Image.Image]:
+        game, *others = self._panels
+        for episode in evaluation.episodes:
+            for moment in moments(self._agent, self._source, episode, self._explainer):
+                pictures = [game.draw(moment, 0)]
+                pictures += [panel.draw(moment, max(LOWEST, pictures[0].height)) for panel in others]
+                yield sheet([panel.title(moment) for panel in self._panels], pictures)
+
+    def _panel(self, name: str) -> panels.Panel:
+        spaces, explainer = self._agent.spaces, self._explainer
+        assert explainer
+        if name == "q":
+            return panels.Values(self._source.action_names(), self._agent.network.head, spaces.masked)
+        if name == "features":
+            return panels.Features(explainer.feature_layer)
+        gradcam = f"Grad-CAM at {explainer.gradcam_layer}" if explainer.layers else "Gradient times input"
+        return panels.Weights(name, gradcam if name == "gradcam" else "Saliency", spaces, self._source.seen_part)
+
+
+def record_training(folder: Path, config: Config, out: Path, look: Look) -> None:
+    require_writer(out)
+    frames = (sheet([title], [scaled(grid, look.scale or 1)]) for title, grid in maze.history(folder, config))
+    write_film(out, frames, look.fps or TRAINING_FPS)
+
+
+def sheet(titles: Sequence[str], pictures: Sequence[Image.Image]) -> Image.Image:
+    """In one row or, if that would be too wide, in two."""
+    widths = [max(picture.width, 280) + 2 * MARGIN for picture in pictures]
+    per_row = len(pictures) if sum(widths) <= WIDEST else (len(pictures) + 1) // 2
+    rows = [range(start, min(start + per_row, len(pictures))) for start in range(0, len(pictures), per_row)]
+    heights = [TITLE + max(pictures[index].height for index in row) + MARGIN for row in rows]
+    width = max(sum(widths[index] for index in row) for row in rows)
+    tile = Tile(width + width % 2, sum(heights) + sum(heights) % 2)  # even, as video has to be
+    for row, top in zip(rows, accumulate([0, *heights]), strict=False):
+        for index, left in zip(row, accumulate([MARGIN, *(widths[index] for index in row)]), strict=False):
+            tile.text(left, top + TITLE / 2 + 1, titles[index], 17)
+            tile.image.paste(pictures[index], (left, top + TITLE))
+    return tile.image

@@ -3,36 +3,50 @@
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from PIL import GifImagePlugin, Image, ImageChops
-
-from dqnctl.envs.streams import Frame
+import numpy as np
+from numpy.typing import NDArray
+from PIL import GifImagePlugin, Image
 
 TICK = 10  # a GIF counts time in hundredths of a second
 SHORTEST_DELAY = 20  # browsers slow anything shorter down
+UNCHANGED = 255  # the transparent colour
 
 
-def write_gif(file: BinaryIO, frames: Iterable[Frame], per_second: float) -> int:
+def write_gif(file: BinaryIO, frames: Iterable[Image.Image], per_second: float) -> int:
     """Plays at the given rate, leaving frames out where a GIF cannot go that fast. Returns how many it wrote."""
-    shown: Image.Image | None = None
+    shown: NDArray[np.uint32] | None = None
     written = elapsed = 0
     for index, frame in enumerate(frames, 1):
         delay = round((index * 1000 / per_second - elapsed) / TICK) * TICK
-        if shown and delay < SHORTEST_DELAY:
+        if shown is not None and delay < SHORTEST_DELAY:
             continue
-        image = Image.fromarray(frame)
+        pixels = np.frombuffer(frame.tobytes("raw", "RGBX"), np.uint32).reshape(frame.height, frame.width)
         if shown is None:
-            header, _ = GifImagePlugin.getheader(_paletted(image), info={"loop": 0})
-            file.writelines(header)
-        # Only the rectangle that changed is stored, with a palette of its own.
-        box = (ImageChops.difference(image, shown).getbbox() or (0, 0, 1, 1)) if shown else (0, 0, *image.size)
+            file.writelines(GifImagePlugin.getheader(Image.new("P", frame.size), info={"loop": 0})[0])
+        patch, corner = _patch(pixels, shown)
         delay = max(delay, SHORTEST_DELAY)
-        patch = _paletted(image.crop(box))
-        file.writelines(GifImagePlugin.getdata(patch, box[:2], duration=delay, disposal=1, include_color_table=True))
-        shown, written, elapsed = image, written + 1, elapsed + delay
+        options = {"duration": delay, "disposal": 1, "include_color_table": True, "transparency": UNCHANGED}
+        data = GifImagePlugin.getdata(patch, corner, **options)
+        file.writelines(data)
+        data.clear()  # Pillow keeps the list in a class, which only a late garbage collection would free
+        shown, written, elapsed = pixels, written + 1, elapsed + delay
     file.write(b";")
     return written
 
 
-def _paletted(image: Image.Image) -> Image.Image:
-    # Exact for up to 256 colours, so that patches leave no seams.
-    return image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+def _patch(pixels: NDArray[np.uint32], shown: NDArray[np.uint32] | None) -> tuple[Image.Image, tuple[int, int]]:
+    """Only the pixels that changed, with a palette of their own, and where their rectangle begins."""
+    changed = np.ones_like(pixels, bool) if shown is None else pixels != shown
+    changed[0, 0] |= not changed.any()
+    rows, columns = np.flatnonzero(changed.any(1)), np.flatnonzero(changed.any(0))
+    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    values = pixels[box][changed[box]]
+    line = Image.frombytes("RGB", (len(values), 1), values.tobytes(), "raw", "RGBX")
+    # The slow method is exact where the palette has room, and keeps a first frame's white white.
+    exact = shown is None or line.getcolors(UNCHANGED) is not None
+    line = line.quantize(UNCHANGED, Image.Quantize.MAXCOVERAGE if exact else Image.Quantize.FASTOCTREE)
+    indices = np.full(changed[box].shape, UNCHANGED, np.uint8)
+    indices[changed[box]] = np.asarray(line)[0]
+    patch = Image.fromarray(indices)
+    patch.putpalette(bytes(line.getpalette() or []).ljust(768, b"\0"))
+    return patch, (int(columns[0]), int(rows[0]))

@@ -1,0 +1,94 @@
+"""Reads runs back, finished or not, and groups those that differ only in their seed. Nothing here imports torch."""
+
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dqnctl.config.fields import flat
+from dqnctl.config.layer import read_file
+from dqnctl.errors import InputError
+from dqnctl.storage.folder import CONFIG, MANIFEST
+
+Columns = dict[str, NDArray[np.float64]]
+
+# They change neither what is learned nor how it is measured, beyond rounding.
+INCIDENTAL = {
+    *("description", "env.workers", "env.restore", "eval.streams", "run.seed", "run.device", "run.threads"),
+    *("run.precision", "run.compile", "run.log_every", "run.checkpoint_every", "run.tensorboard"),
+}
+
+
+def read_table(path: Path) -> Columns:
+    """By column, with NaN for an empty cell. A line that is still being written is left out."""
+    if not path.exists():
+        return {}
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    heading, _, body = text[: text.rfind("\n") + 1].partition("\n")
+    names = heading.split(",")
+    if ",," in body or ",\n" in body:
+        body = re.sub(r",(?=[,\n])", ",nan", body)
+    try:
+        cells = np.loadtxt(io.StringIO(body), delimiter=",", ndmin=2) if body.strip() else np.zeros((0, len(names)))
+        return dict(zip(names, cells.T, strict=True))
+    except ValueError as error:
+        raise InputError(f"{path} is not a table of numbers with commas between them ({error}).") from None
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: Path
+    settings: dict[str, Any]  # by dotted key
+
+    def table(self, name: str) -> Columns:
+        return read_table(self.folder / f"{name}.csv")
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    records: list[Record]
+    differences: dict[str, Any]  # its value of each setting that is not the same in all groups
+
+
+def find_records(paths: Iterable[str | Path]) -> list[Record]:
+    """Each path is a run folder, or has run folders below it."""
+    folders: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        found = [path / MANIFEST] if (path / MANIFEST).exists() else sorted(path.glob(f"**/{MANIFEST}"))
+        if not found:
+            raise InputError(f"There is no run in {path}.")
+        folders |= {manifest.parent.resolve(): manifest.parent for manifest in found}
+    return [Record(folder, dict(flat(read_file(folder / CONFIG, own=False).values))) for folder in folders.values()]
+
+
+def grouped(records: Sequence[Record], ignored: Iterable[str] = ()) -> list[Group]:
+    keys = [
+        key for key in {key: 0 for record in records for key in record.settings} if key not in {*INCIDENTAL, *ignored}
+    ]
+    differing = [key for key in keys if len({repr(record.settings.get(key)) for record in records}) > 1]
+    members: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        members[repr([record.settings.get(key) for key in differing])].append(record)
+    differences = [{key: group[0].settings.get(key) for key in differing} for group in members.values()]
+    names = [_name([record.folder for record in group]) for group in members.values()]
+    if len({*names}) < len(names) or not all(names):  # the folders do not tell them apart
+        names = [", ".join(f"{key}={value}" for key, value in own.items()) or "runs" for own in differences]
+    return [Group(*fields) for fields in zip(names, members.values(), differences, strict=True)]
+
+
+def _name(folders: list[Path]) -> str:
+    """What the folders' names share, without a seed or a time; or else the folder that holds them."""
+    folders = [folder.resolve() for folder in folders]
+    if len(folders) == 1 and not folders[0].name.startswith("seed-"):
+        return folders[0].name
+    stems = {re.sub(r"[-_ ]?(seed)?[-_ \d]*$", "", folder.name) for folder in folders}
+    shared = stems.pop() if len(stems) == 1 else ""
+    return shared or Path(os.path.commonpath([folder.parent for folder in folders])).name

@@ -1,0 +1,65 @@
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from helpers import cli, table
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import dqnctl
+from dqnctl.storage.records import find_records, grouped
+from dqnctl.views.curves import draw
+
+
+def charts(*runs, by_time=False):
+    return {axes.get_title("left"): axes for axes in draw(grouped(find_records(runs)), by_time).axes}
+
+
+def test_a_run_leaves_its_curves_which_show_its_tables(train):
+    result = train("CartPole-v1", "eval.every=50 run.log_every=50")
+    assert Image.open(result.run / "curves.png").width > 1000
+    drawn = charts(result.run)
+    assert list(drawn) == ["Training return", "Evaluation return", "Loss", "Mean Q-value", "Epsilon"]
+    assert drawn["Evaluation return"].lines[0].get_xydata().tolist() == [
+        [row["step"], row["mean"]] for row in table(result, "evals")
+    ]
+    assert charts(result.run, by_time=True)["Loss"].lines[0].get_xdata()[-1] == table(result, "metrics")[-1]["seconds"]
+
+
+def test_seeds_share_a_band_names_stay_text_and_the_bandit_gets_its_regret():
+    settings = ["env.kwargs.odds=[0.25,0.75]", "run.steps=60", "eval.episodes=0"]
+    results = [dqnctl.train("bandit", [*settings, f"run.seed={seed}"], f"all/$a$ [red] <b>-{seed}") for seed in (0, 1)]
+    dqnctl.train("bandit", [*settings, "policy=kl_ucb"], "all/_other")
+    drawn = charts("all")
+    regrets = [0.5 * sum(row["arm"] == 0 for row in table(result, "episodes")) for result in results]
+    assert len(drawn["Expected regret"].lines) == 2 and len(drawn["Share of pulls on the best arm"].collections) == 1
+    assert drawn["Expected regret"].lines[0].get_ydata()[-1] == np.mean(regrets)
+
+    cli("plot", "all", "--out", "plot.svg")
+    assert {"$a$ [red] <b> (mean and range of 2)", "_other"} <= {*ElementTree.parse("plot.svg").getroot().itertext()}
+    assert "exists" in cli("plot", "all", "--out", "plot.svg", status=2).stderr
+    dqnctl.plot("all", "plot.pdf")
+    assert Path("plot.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_run_in_progress_is_plotted_up_to_its_last_whole_row(train):
+    run = train("CartPole-v1").run
+    (run / "episodes.csv").write_text("step,stream,return,length,seconds\n9,0,9.0,9,0.1\n30,0,2")
+    (run / "evals.csv").write_text("step,mean,std,seconds\n")
+    (run / "metrics.csv").write_text("step,upd")
+    assert {name: axes.lines[0].get_xydata().tolist() for name, axes in charts(run).items()} == {
+        "Training return": [[9, 9]]
+    }
+    with pytest.raises(dqnctl.InputError, match="no run in"):
+        dqnctl.plot("nowhere", "plot.png")
+
+
+def test_tensorboard_gets_the_metrics_and_the_evaluations(train):
+    result = train("CartPole-v1", "run.tensorboard=true run.log_every=100 eval.every=100")
+    dqnctl.resume(result.run, ["run.steps=300"])
+    events = EventAccumulator(str(result.run / "tensorboard")).Reload()
+    for tag, name, column in [("train/loss", "metrics", "loss"), ("eval/mean", "evals", "mean")]:
+        assert [event.value for event in events.Scalars(tag)] == pytest.approx(
+            [row[column] for row in table(result, name)]
+        )

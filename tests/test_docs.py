@@ -1,9 +1,11 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, cli
 
+import dqnctl
 from dqnctl.config.presets import built_in
 from dqnctl.training.plan import plan_run
 
@@ -35,3 +37,14 @@ def test_every_switch_is_accepted_as_it_is_written():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_tutorials_commands_run():
+    for command in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
+        cli(*shlex.split(command)[1:])
+    assert {path.name for path in Path().glob("*.*")} == {"bandit.png", "values.gif", "walk.gif", "cartpole.png"}
+
+
+def test_the_example_maze_is_solved():
+    Path("maze.yaml").write_text(blocks("docs/exploration.md", "yaml")[0])
+    assert dqnctl.train("maze.yaml").eval.lengths == [3]

@@ -81,8 +81,10 @@ class Explainer:
         by_pixel, by_map = torch.autograd.grad(value, [pixels, maps])
         saliency = by_pixel.abs().amax((1, 2, 5))
         if not self.layers:  # the pixels are the only maps there are
-            return {"saliency": saliency, "gradcam": (by_pixel * pixels).sum((1, 2, 5)).relu()}
-        cells = (by_map.mean((2, 3), keepdim=True) * maps).sum(1).relu()
+            return {"saliency": saliency, "gradcam": (by_pixel * pixels).sum((1, 2, 5)).abs()}
+        # Grad-CAM averages each map's gradient, which suits a classifier that pools its maps. Here each place has
+        # weights of its own, so the gradient stays in place (HiResCAM). What lowers a value matters too.
+        cells = (by_map * maps).sum(1).abs()
         rows, columns = (self._spread(cells.shape[axis], saliency.shape[axis]).to(cells.device) for axis in (1, 2))
         return {"saliency": saliency, "gradcam": rows @ cells @ columns.T}
 

@@ -43,11 +43,13 @@ def train(
         return _requeue(plan_run(preset, _listed(overrides)), folder, watcher)
     if folder:
         folders.refuse_used(folder)
-    plan = plan_run(preset, _listed(overrides))
+    return start(plan_run(preset, _listed(overrides)), Path(preset).stem, folder, watcher)
 
+
+def start(plan: Plan, name: str, out: Path | None, watcher: Watcher) -> Result:
     from dqnctl.training.launch import Destination, launch
 
-    return _with_curves(launch(plan, Destination(Path(preset).stem, folder), watcher))
+    return _with_curves(launch(plan, Destination(name, out), watcher))
 
 
 def preflight(preset: str | Path, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
@@ -220,7 +222,7 @@ def _requeue(plan: Plan, folder: Path, watcher: Watcher) -> Result:
 
     if not (standing := read_header(folders.find_state(folder)).standing):
         raise InputError(f"{folder} holds only weights, and cannot be resumed. Give another --out.")
-    return resume(folder, job_overrides(folder, standing, plan), watcher=watcher)
+    return resume(folder, job_overrides(folder, standing.asked, plan.values()), watcher=watcher)
 
 
 def _play(agent: Agent, source: Source, episodes: int | None, seed: int) -> Evaluation:

@@ -12,6 +12,7 @@ policy:
 learner:
   n_step: 5
   double: true
+  loss: huber
   batch_size: 128
   train_every: 8
   target: {type: hard, every: 500}

@@ -18,6 +18,7 @@ learner:
   double: false
   munchausen: false
   rescale: false
+  loss: huber
   batch_size: 128
   train_every: 8
   target: {type: hard, every: 250}

@@ -17,7 +17,7 @@ memory:
 policy:
   type: apex
 learner:
-  gamma: 0.99
+  gamma: 0.997
   n_step: 5
   double: true
   rescale: true
@@ -29,7 +29,7 @@ learner:
     lr: {start: 2e-3, end: 0, steps: 100%}
   grad_clip: 40
 run:
-  steps: 100_000
+  steps: 150_000
 eval:
   every: 10_000
   episodes: 16

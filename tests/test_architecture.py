@@ -12,6 +12,7 @@ LAYERS = [
     {"training"},
     {"views", "export"},
     {"api"},
+    {"experiments"},
     {"cli"},
 ]
 

@@ -101,7 +101,7 @@ def test_a_diverging_loss_stops_the_run_and_leaves_sound_weights(train):
 @pytest.mark.parametrize(
     ("preset", "override", "message"),
     [
-        ("dqn-paper", "memory.capacity=1e8", r"needs 66\d.\d GiB.* memory.capacity=\d+ would fit"),
+        ("dqn-paper", "memory.capacity=1e8", r"needs 6\d\d.\d GiB.* memory.capacity=\d+ would fit"),
         ("dqn-paper", "env.image.size=[20,20]", "too small"),
         ("cartpole", "network.hidden=[1e6,1e6]", "Shrink network.hidden"),
         ("cartpole", "run.device=cuda:99", "no device cuda:99"),

@@ -4,9 +4,7 @@ import io
 import json
 import signal
 import sys
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,25 +13,28 @@ from rich.filesize import decimal
 from typer import Argument, Option
 
 import dqnctl
+from dqnctl.cli import experiments
 from dqnctl.cli.display import Display, describe, describe_preflight, say, say_result
+from dqnctl.cli.options import (
+    Checkpoint,
+    Device,
+    EpisodeSeed,
+    Jobs,
+    Json,
+    Overrides,
+    Overwrite,
+    Preset,
+    TrustCode,
+    library,
+)
 from dqnctl.storage import folder as folders
 from dqnctl.storage.files import unused_path
 
 if TYPE_CHECKING:
     from dqnctl.agent import Agent
+    from dqnctl.experiments.groups import GroupResult
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-Checkpoint = Annotated[
-    str | None,
-    Argument(metavar="CHECKPOINT", help="A weights file or a run folder. Default: the newest run under runs/."),
-]
-Overrides = Annotated[list[str] | None, Argument(metavar="KEY=VALUE", help="Settings, as in eval.epsilon=0.05.")]
-Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
-EpisodeSeed = Annotated[int, Option(min=0, help="Episode i is seeded from this and i.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
-TrustCode = Annotated[bool, Option("--trust-code", help="Import the Python code that the checkpoint names.")]
-Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -53,24 +54,39 @@ def main(_: Annotated[bool, Option("--version", callback=_print_version, help="S
 
 @app.command()
 def train(
-    preset: Annotated[str, Argument(metavar="PRESET", help="A YAML file, or a name from `dqnctl presets`.")],
+    preset: Preset,
     overrides: Overrides = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")] = None,
-    env: Annotated[str | None, Option(help="Short for env.id=...")] = None,
+    env: Annotated[str | None, Option(help="Short for env.id=... Several, with commas, make a group.")] = None,
     seed: Annotated[int | None, Option(help="Short for run.seed=...")] = None,
+    seeds: Annotated[str | None, Option(help="A group of runs, as in 0-4 or 1,3,7.")] = None,
+    jobs: Jobs = None,
     device: Device = None,
     resume: Annotated[bool, Option("--resume", help="If --out holds this run already, continue it.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only check the run, and print what it needs.")] = False,
     as_json: Json = False,
 ) -> None:
     """Train an agent from a preset."""
-    settings = _options({"env.id": env}) + (overrides or []) + _options({"run.seed": seed, "run.device": device})
+    envs = [name.strip() for name in env.split(",")] if env and ".py:" not in env else [env]
+    settings = (overrides or []) + _options({"run.seed": seed, "run.device": device})
+    is_group = seeds is not None or len(envs) > 1
+    if (seeds and seed is not None) or (jobs and not is_group):
+        raise typer.BadParameter("give either --seed, or --seeds with or without --jobs")
+    if is_group and not dry_run:
+        from dqnctl.experiments.groups import parse_seeds, train_group
+
+        def group(display: experiments.PoolDisplay) -> "GroupResult":
+            numbers = [] if seeds is None else parse_seeds(seeds)
+            return train_group(preset, settings, numbers, [*filter(None, envs)], out, jobs, display, resume)
+
+        return experiments.follow_group(group, as_json)
+    settings = _options({"env.id": envs[0]}) + settings
     if dry_run:
-        with _library():
+        with library():
             summary = dqnctl.preflight(preset, settings, None if resume else out)
         print(json.dumps(summary) if as_json else describe_preflight(summary))
-        return
-    _follow(lambda display: dqnctl.train(preset, settings, out, display, resume), as_json)
+        return None
+    return _follow(lambda display: dqnctl.train(preset, settings, out, display, resume), as_json)
 
 
 @app.command()
@@ -80,12 +96,21 @@ def load(
     overrides: Overrides = None,
     out: Annotated[Path | None, Option(help="Go on in this new folder. Default: the run's own, if it has one.")] = None,
     device: Device = None,
+    jobs: Jobs = None,
     trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
     """Go on training: exactly from a whole state, or as a new run from weights alone."""
     settings = (overrides or []) + _options({"run.device": device})
-    _follow(lambda display: dqnctl.resume(checkpoint, settings, out, display, trust_code), as_json)
+    if folders.is_group(checkpoint):
+        from dqnctl.experiments.groups import resume_group
+
+        if out:
+            raise typer.BadParameter("a group goes on in its own folder", param_hint="--out")
+        return experiments.follow_group(
+            lambda shown: resume_group(checkpoint, settings, jobs, shown, trust_code), as_json
+        )
+    return _follow(lambda display: dqnctl.resume(checkpoint, settings, out, display, trust_code), as_json)
 
 
 @app.command("eval")
@@ -100,7 +125,11 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Play whole episodes and report their returns."""
-    with _library():
+    if checkpoint and folders.is_group(checkpoint):
+        settings = (overrides or []) + _options({"run.device": device})
+        experiments.evaluate_group(Path(checkpoint), settings, episodes, seed, trust_code, as_json)
+        return
+    with library():
         agent, _ = _load(checkpoint, overrides, device, trust_code)
         evaluation = dqnctl.evaluate(agent, episodes, seed)
     extremes = f"(lowest {min(evaluation.returns):,g}, highest {max(evaluation.returns):,g})"
@@ -130,7 +159,7 @@ def animate(
         raise typer.BadParameter(
             "it plays no episode, and takes only --out, --fps and --scale", param_hint="--training"
         )
-    with _library():
+    with library():
         settings = (overrides or []) + _options({"eval.max_steps": max_steps})
         agent, weights = _load(checkpoint, settings, device, trust_code)
         default = weights.with_name("training.gif" if training else "play.gif")
@@ -158,11 +187,15 @@ def plot(
 ) -> None:
     """Draw learning curves, of runs that are finished or still going."""
     out = out or (Path("plot.png") if overwrite else unused_path(Path("plot.png")))
-    with _library():
+    with library():
         dqnctl.plot(runs or folders.find_weights(None).parent, out, by_time, overwrite)
     say(f"Wrote {out}")
     if as_json:
         print(json.dumps({"out": str(out)}))
+
+
+app.command()(experiments.report)
+app.command()(experiments.tune)
 
 
 @app.command()
@@ -175,7 +208,7 @@ def save(
     as_json: Json = False,
 ) -> None:
     """Write one portable file: weights, the whole state, or an ONNX graph."""
-    with _library():
+    with library():
         source = dqnctl.save(checkpoint, out, with_memory, overwrite, trust_code)
         step, size = dqnctl.info(source)["step"], out.stat().st_size
     say(f"Wrote {out} ({decimal(size)}) from {source}, step {step:,}")
@@ -186,7 +219,7 @@ def save(
 @app.command()
 def info(checkpoint: Checkpoint = None, as_json: Json = False) -> None:
     """Say what a checkpoint holds."""
-    with _library():
+    with library():
         contents = dqnctl.info(checkpoint)
     print(json.dumps(contents) if as_json else describe(contents))
 
@@ -207,7 +240,7 @@ def presets(
             json.dumps(listing) if as_json else "\n".join(f"{name:{width}}  {line}" for name, line in listing.items())
         )
         return
-    with _library():
+    with library():
         from dqnctl.training.plan import plan_run
 
         plan = plan_run(name)
@@ -220,7 +253,7 @@ def _options(settings: dict[str, Any]) -> list[str]:
 
 def _follow(training: Callable[[Display], dqnctl.Result], as_json: bool) -> None:
     status = 0
-    with _library():
+    with library():
         try:
             with Display() as display:
                 result = training(display)
@@ -243,21 +276,3 @@ def _load(
     agent = dqnctl.load(weights, overrides + _options({"run.device": device}), trust_code)
     say(f"Using {weights}, from step {agent.step:,}, on {agent.config.env.id}")
     return agent, weights
-
-
-@contextmanager
-def _library() -> Iterator[None]:
-    """Turns our errors into a message and an exit status, and keeps what envs print out of standard output."""
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except (dqnctl.InputError, dqnctl.RunError) as error:
-        say("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]), "red")
-        raise typer.Exit(2 if isinstance(error, dqnctl.InputError) else 1) from None
-    except Exception as error:
-        from dqnctl.core.user_code import their_traceback
-
-        if not (theirs := their_traceback(error)):
-            raise
-        say("".join(traceback.format_exception(type(error), error, theirs)).rstrip())
-        raise typer.Exit(1) from None

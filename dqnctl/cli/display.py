@@ -20,7 +20,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def say(message: str, style: str | None = None) -> None:
-    console.print(_harmless(message), style=style, soft_wrap=True)
+    console.print(harmless(message), style=style, soft_wrap=True)
 
 
 def say_result(result: Result) -> None:
@@ -95,10 +95,10 @@ def _binary(size: int) -> str:
 
 def _labelled(lines: dict[str, Any]) -> str:
     indented = (f"{name:11}" + text.replace("\n", "\n" + " " * 11) for name, text in lines.items() if text)
-    return _harmless("\n".join(indented))
+    return harmless("\n".join(indented))
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """Spells out control characters, which a file or its name could bring along."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
 

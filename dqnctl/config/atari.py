@@ -11,6 +11,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "policy": {"epsilon": {"start": 1.0, "end": 0.01, "steps": "10%"}},
     "learner": {
         "n_step": 3,
+        "loss": "huber",
         "batch_size": 128,
         "train_every": 16,
         "target": {"every": 4000},

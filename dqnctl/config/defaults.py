@@ -9,7 +9,7 @@ ON_POLICY: dict[str, Any] = {"memory": {"type": "latest"}}
 BY_CHOICE: dict[tuple[str, str, str], dict[str, Any]] = {
     ("network", "torso", "table"): {
         **ON_POLICY,
-        "learner": {"loss": "mse", "target": {"type": "none"}, "optimizer": {"type": "sgd", "lr": 0.1}},
+        "learner": {"target": {"type": "none"}, "optimizer": {"type": "sgd", "lr": 0.1}},
     },
     ("learner", "type", "sarsa"): ON_POLICY,
     ("learner", "type", "reinforce"): {**ON_POLICY, "policy": {"type": "softmax"}},

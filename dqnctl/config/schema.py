@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, JsonValue, StrictInt
 
 from dqnctl.config.kinds import (
     Arguments,
@@ -374,8 +374,9 @@ class Bootstrapping(Learner):
     """Rewards summed before the target bootstraps."""
     rescale: Off | Rescale = False
     """Learn values on a square-root scale, so that large rewards need no clipping."""
-    loss: Literal["huber", "mse"] | Code = "huber"
-    """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond."""
+    loss: Literal["huber", "mse"] | Code = "mse"
+    """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond. That
+    steadies learning from clipped rewards, and elsewhere makes it slow to notice rare, large errors."""
     loss_kwargs: Arguments = {}
     """Passed to a loss of your own."""
     target: HardTarget | SoftTarget | NoTarget = HardTarget()
@@ -452,6 +453,27 @@ class Eval(Section):
     """Episodes that are played at once. `auto` is 16, or 1 for a run that has only ever had one copy of its env."""
 
 
+class Span(Section):
+    low: StrictInt | Number
+    high: StrictInt | Number
+    log: Switch = False
+
+
+SearchSpace = Annotated[
+    dict[str, Annotated[list[JsonValue], Field(min_length=1)] | Span],
+    Called("dotted keys, each with a list of values or with {low, high, log}"),
+]
+
+
+class Tune(Section):
+    sampler: Literal["grid", "random", "tpe", "cmaes", "pso"] = "tpe"
+    """How the next trial is chosen."""
+    pruner: Literal["none", "median", "successive_halving", "hyperband"] = "median"
+    """How a trial is given up early, by its periodic evaluations."""
+    space: SearchSpace = {}
+    """What is searched. A range is of whole numbers if both its ends are written so."""
+
+
 class Config(Section):
     description: Text = ""
     """One line for `dqnctl presets`."""
@@ -469,6 +491,8 @@ class Config(Section):
     """Budget, seed and hardware."""
     eval: Eval = Eval()
     """Evaluation, during training and by `dqnctl eval`."""
+    tune: Tune = Tune()
+    """Read by `dqnctl tune` alone."""
 
     @property
     def code(self) -> list[str]:

@@ -8,6 +8,14 @@ from pathlib import Path
 
 import psutil
 
+_sharers = 1
+
+
+def share_cores(sharers: int) -> None:
+    """Tells this process that it is one of so many."""
+    global _sharers
+    _sharers = sharers
+
 
 def usable_cores() -> int:
     limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
@@ -15,7 +23,7 @@ def usable_cores() -> int:
         limits.append(len(os.sched_getaffinity(0)))
     if quota := re.match(r"(\d+) (\d+)", _read("/sys/fs/cgroup/cpu.max")):
         limits.append(math.ceil(int(quota[1]) / int(quota[2])))
-    return min(limits)
+    return max(1, min(limits) // _sharers)
 
 
 def usable_memory() -> int:

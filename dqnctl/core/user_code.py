@@ -44,6 +44,11 @@ def trust(references: Iterable[str], remember: bool) -> None:
                 file.writelines(f"{place}\n" for place in sorted(new))
 
 
+def trusted_here() -> list[str]:
+    """For `trust` in a process that works for this one."""
+    return [f"{place}:" for place in _trusted_here]
+
+
 def import_place(reference: str) -> ModuleType:
     place = place_of(reference)
     if place not in _trusted_here and place not in _remembered():

@@ -1,5 +1,6 @@
 """The run folder: its files, and how one is made, locked and found. Nothing here imports torch."""
 
+import os
 import shlex
 import shutil
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ RUNS = Path("runs")
 BEST, LAST, MANIFEST, CONFIG = "best.safetensors", "last.safetensors", "run.json", "config.yaml"
 CHECKPOINT, LOCK = "state/checkpoint.safetensors", "state/lock"
 EPISODES, EVALS, METRICS, VALUES = TABLES = ("episodes.csv", "evals.csv", "metrics.csv", "values.csv")
+GROUP, STUDY = "group.json", "study.db"  # mark folders of many runs
 CURVES = "curves.png"
 
 
@@ -21,14 +23,18 @@ def holds_run(folder: Path) -> bool:
     return (folder / CHECKPOINT).exists() or (folder / MANIFEST).exists()
 
 
+def is_group(path: str | Path) -> bool:
+    return os.path.isfile(Path(path, GROUP))  # noqa: PTH113  (pathlib raises on a name that is too long)
+
+
 def load_command(folder: Path) -> str:
     return f"dqnctl load {shlex.quote(str(folder))}"
 
 
 def refuse_used(folder: Path) -> None:
-    if holds_run(folder):
+    if holds_run(folder) or is_group(folder):
         raise InputError(f"{folder} already holds a run. Give another --out, or go on with `{load_command(folder)}`.")
-    if taken := [name for name in (BEST, LAST, CONFIG, CURVES, *TABLES) if (folder / name).exists()]:
+    if taken := [name for name in (BEST, LAST, CONFIG, CURVES, STUDY, *TABLES) if (folder / name).exists()]:
         raise InputError(f"A run in {folder} would overwrite {taken[0]}. Give another --out.")
 
 
@@ -103,4 +109,6 @@ def _find(checkpoint: str | Path | None, *names: str) -> Path:
     for candidate in (path, *(path / name for name in names)):
         if candidate.is_file():
             return candidate
+    if is_group(path):
+        raise InputError(f"{path} is a group. Name one of the runs in it.")
     raise InputError(f"{path} holds no run." if path.is_dir() else f"There is no file or folder {path}.")

@@ -30,10 +30,23 @@ def write_manifest(folder: Path, step: int, devices: dict[str, str], code: dict[
         "hardware": {"system": platform.platform(), "processor": processor(), "cores": usable_cores(), **devices},
         "code": code,
     }
-    manifest = {"format": FORMAT_VERSION, **call}
-    with suppress(OSError, ValueError):  # nothing depends on it, so a missing or broken one is simply begun anew
-        earlier = json.loads((folder / MANIFEST).read_bytes())
-        manifest = earlier | {"continued": [*earlier.get("continued", []), call]}
+    if earlier := read_manifest(folder):
+        _store(folder, earlier | {"stopped_by": None, "continued": [*earlier.get("continued", []), call]})
+    else:
+        _store(folder, {"format": FORMAT_VERSION, "stopped_by": None, **call})
+
+
+def note_ending(folder: Path, stopped_by: str) -> None:
+    _store(folder, read_manifest(folder) | {"stopped_by": stopped_by})
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):  # no state depends on it, so a broken one is simply begun anew
+        return dict(json.loads((folder / MANIFEST).read_bytes()))
+    return {}
+
+
+def _store(folder: Path, manifest: dict[str, Any]) -> None:
     write_text(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
 
 

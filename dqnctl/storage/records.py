@@ -16,6 +16,7 @@ from dqnctl.config.fields import flat
 from dqnctl.config.layer import read_file
 from dqnctl.errors import InputError
 from dqnctl.storage.folder import CONFIG, MANIFEST
+from dqnctl.storage.logs import read_manifest
 
 Columns = dict[str, NDArray[np.float64]]
 
@@ -46,6 +47,10 @@ def read_table(path: Path) -> Columns:
 class Record:
     folder: Path
     settings: dict[str, Any]  # by dotted key
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(read_manifest(self.folder).get("stopped_by"))
 
     def table(self, name: str) -> Columns:
         return read_table(self.folder / f"{name}.csv")

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dqnctl.config.fields import flat
 from dqnctl.config.layer import Layer, read_overrides
@@ -72,11 +73,11 @@ def plan_continuation(path: Path, header: Header, overrides: list[str], trust_co
     return replace(plan, any_device=not any(text.startswith("run.device") for text in overrides))
 
 
-def job_overrides(folder: Path, standing: Standing, plan: Plan) -> list[str]:
+def job_overrides(folder: Path, asked: dict[str, Any], given: dict[str, Any]) -> list[str]:
     """What `train --resume` may change in a run. Any other difference from how it was started is refused."""
     # Through the schema, so that a setting which is newer than the run counts with its default.
-    before = dict(flat(stack([Layer(str(folder), standing.asked, own=False)]).config.model_dump(mode="json")))
-    now = dict(flat(stack([Layer("the preset", plan.values(), own=False)]).config.model_dump(mode="json")))
+    before = dict(flat(stack([Layer(str(folder), asked, own=False)]).config.model_dump(mode="json")))
+    now = dict(flat(stack([Layer("the preset", given, own=False)]).config.model_dump(mode="json")))
     changed = [key for key in before | now if before.get(key) != now.get(key)]
     if refused := [key for key in changed if not _is_among(key, _JOB_SETTINGS)]:
         differences = "; ".join(f"{key} was {before.get(key)} and is now {now.get(key)}" for key in refused)

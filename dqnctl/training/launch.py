@@ -73,7 +73,7 @@ def _standing(plan: Plan, stored: Stored | None, watcher: Watcher) -> Standing:
         return Standing(plan.values(), auto, code)
     for place, fingerprint in code.items():
         if earlier.code.get(place) != fingerprint:
-            watcher.note(f"{place} has changed since the checkpoint. The run goes on with the new code.")
+            watcher.warn(f"{place} has changed since the checkpoint. The run goes on with the new code.")
     return replace(earlier, auto=auto, code=code)
 
 
@@ -107,7 +107,7 @@ def _restore(loop: Loop, stored: Stored, watcher: Watcher) -> None:
     watcher.note(f"Loading the whole state of step {stored.header.step:,} from {stored.path}")
     if lost := restore(loop, stored):
         why = "env.restore is reset" if loop.config.env.restore == "reset" else "the env could not be replayed to there"
-        watcher.note(f"{len(lost)} of {loop.config.env.streams} streams start a new episode, because {why}.")
+        watcher.warn(f"{len(lost)} of {loop.config.env.streams} streams start a new episode, because {why}.")
 
 
 def _fill(folder: Path, keeper: Keeper, stored: Stored | None) -> None:

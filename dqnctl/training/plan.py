@@ -112,7 +112,7 @@ def settled(config: schema.Config, has_image: bool) -> schema.Config:
 
 
 def _without(config: schema.Config, keys: Iterable[str]) -> dict[str, Any]:
-    values = config.model_dump(mode="json")
+    values = config.model_dump(mode="json", exclude={"tune"})
     for key in keys:
         *sections, name = key.split(".")
         reduce(getitem, sections, values).pop(name, None)

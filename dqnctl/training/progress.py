@@ -60,11 +60,21 @@ class Watcher:
     def note(self, message: str) -> None:
         """Something to tell the user."""
 
+    def warn(self, message: str) -> None:
+        """Something that the user should hear even of one run among many."""
+        self.note(message)
+
     def started(self, progress: Progress) -> None:
         """Training begins."""
 
     def logged(self, progress: Progress) -> None:
         """There are new metrics."""
+
+    def evaluated(self, step: int, mean: float) -> None:
+        """An exception from here stops the run, after saving."""
+
+    def tracked(self, running: dict[Path, Progress], done: int, total: int) -> None:
+        """How far each of several runs is."""
 
 
 class Best(NamedTuple):

@@ -11,6 +11,7 @@ from dqnctl.envs import pooled
 from dqnctl.errors import RunError
 from dqnctl.storage.folder import load_command
 from dqnctl.storage.header import Standing
+from dqnctl.storage.logs import note_ending
 from dqnctl.training.continuation import best_in, reached_return
 from dqnctl.training.diagnosis import Diagnosis
 from dqnctl.training.evaluation import play
@@ -38,7 +39,7 @@ class Run:
         self._plan, self._loop, self._folder, self._standing = plan, loop, folder, standing
         self._keeper, self._progress, self._watcher = keeper, progress, watcher
         self._journal = Journal(folder, loop, standing, progress)
-        self._diagnosis = Diagnosis(loop, watcher.note)
+        self._diagnosis = Diagnosis(loop, watcher.warn)
         self._best = best_in(folder)
 
     def train(self, signals: DeferredSignals) -> Result:
@@ -59,6 +60,7 @@ class Run:
         finally:
             self._journal.close()
         self._save()
+        note_ending(self._folder, stopped_by)
         return self._result(stopped_by)
 
     def _follow_loop(self) -> str:
@@ -117,6 +119,7 @@ class Run:
         self._watcher.note(f"Evaluation at step {step:,}: {result}{' (best)' if is_best else ''}")
         if self._best:
             self._diagnosis.after_evaluation(result, self._best, self._standing.first_return)
+        self._watcher.evaluated(step, result.mean)
 
     def _is_sound(self) -> bool:
         parts = self._loop.parts

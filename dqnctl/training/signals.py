@@ -1,5 +1,6 @@
 """Holds Ctrl-C and SIGTERM back until the run is between two steps."""
 
+import math
 import signal
 import threading
 import time
@@ -14,6 +15,10 @@ class Signalled(BaseException):
 
 
 class DeferredSignals:
+    def __init__(self, patient: bool = False) -> None:
+        """A `patient` one waits however often the signal comes."""
+        self._patience = math.inf if patient else PATIENCE
+
     def __enter__(self) -> Self:
         self.received: str | None = None
         # Only the main thread may set handlers.
@@ -32,5 +37,5 @@ class DeferredSignals:
     def _receive(self, number: int, frame: FrameType | None) -> None:
         if self.received is None:
             self.received, self._since = signal.Signals(number).name, time.monotonic()
-        elif time.monotonic() - self._since > PATIENCE:
+        elif time.monotonic() - self._since > self._patience:
             self.poll()

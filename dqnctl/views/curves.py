@@ -3,7 +3,8 @@
 import math
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,9 +67,16 @@ CHARTS = (
 
 
 def write_plot(groups: Sequence[Group], out: Path, by_time: bool) -> None:
+    with saving(out, lambda: draw(groups, by_time)):
+        pass
+
+
+@contextmanager
+def saving(out: Path, make: Callable[[], Figure]) -> Iterator[Figure]:
+    """A figure in our style, which is written once it has been drawn on."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # that the font lacks, in a run's name
-        figure = draw(groups, by_time)
+        yield (figure := make())
         with replacing(out) as partial:
             figure.savefig(partial, format=out.suffix[1:].lower(), dpi=110)
 

@@ -1,0 +1,137 @@
+"""The commands for many runs."""
+
+import json
+import shlex
+import signal
+import time
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from typer import Argument, Option
+
+import dqnctl
+from dqnctl.cli.display import SECONDS_BETWEEN_LINES, Display, console, harmless, say
+from dqnctl.cli.options import Jobs, Json, Overrides, Preset, library
+from dqnctl.errors import missing_extra
+from dqnctl.storage.folder import holds_run, load_command
+from dqnctl.training.progress import Progress
+
+if TYPE_CHECKING:
+    from dqnctl.experiments.groups import GroupResult
+
+
+class Format(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    csv = "csv"
+    json = "json"
+
+
+class PoolDisplay(Display):
+    def tracked(self, running: dict[Path, Progress], done: int, total: int) -> None:
+        rows = [(harmless(str(folder)), progress) for folder, progress in running.items()]
+        if console.is_interactive:
+            table = Table(
+                box=None, show_header=False, pad_edge=False, caption=f"{done} of {total} done", caption_justify="left"
+            )
+            for name, progress in rows:
+                score = "" if progress.recent_return is None else f"return {progress.recent_return:,.1f}"
+                table.add_row(
+                    name, ProgressBar(progress.budget, progress.steps, width=20), f"{progress.steps:,}", score
+                )
+            if not self._live:
+                self._live = Live(console=console, redirect_stdout=False, transient=True)
+                self._live.start()
+            self._live.update(table)
+        elif rows and time.monotonic() - self._printed_at >= SECONDS_BETWEEN_LINES:
+            self._printed_at = time.monotonic()
+            say(f"{done} of {total} done; " + ", ".join(f"{name} {x.steps / x.budget:.0%}" for name, x in rows))
+
+
+def follow_group(training: Callable[[PoolDisplay], "GroupResult"], as_json: bool) -> None:
+    with library(), PoolDisplay() as display:
+        result = training(display)
+    summary = result.summary()
+    finished = sum(run["stopped_by"] in ("steps", "return", "convergence") for run in summary["runs"])
+    failed = f", and {len(summary['failed'])} failed" * bool(summary["failed"])
+    say(f"{finished} of {len(result.jobs)} runs have finished{failed}.", "bold")
+    whole = finished == len(result.jobs)
+    say(f"Next: dqnctl report {shlex.quote(str(result.group))}" if whole else f"To go on: {load_command(result.group)}")
+    if as_json:
+        print(json.dumps(summary))
+    raise typer.Exit(128 + signal.Signals[result.stopped_by] if result.stopped_by else int(bool(failed)))
+
+
+def evaluate_group(
+    group: Path, overrides: list[str], episodes: int | None, seed: int, trust_code: bool, as_json: bool
+) -> None:
+    from dqnctl.experiments.groups import members_of
+
+    runs = []
+    with library():
+        for folder in filter(holds_run, (group / name for name in members_of(group))):
+            agent = dqnctl.load(folder, overrides, trust_code)
+            runs.append((folder, agent.step, dqnctl.evaluate(agent, episodes, seed)))
+    if as_json:
+        print(json.dumps({"runs": [{"run": str(folder), "step": step, **x.summary()} for folder, step, x in runs]}))
+    else:
+        print(harmless("\n".join(f"{folder}, from step {step:,}: return {x}" for folder, step, x in runs)))
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or folders of them.")],
+    area: Annotated[
+        bool, Option("--area", help="Score the area under each run's evaluations, not the final one.")
+    ] = False,
+    form: Annotated[Format, Option("--format", help="How to print it.")] = Format.table,
+    as_json: Json = False,
+) -> None:
+    """Compare runs: mean, IQM and confidence interval for each group of seeds."""
+    from dqnctl.cli.tables import as_csv, as_text
+    from dqnctl.experiments.report import report
+
+    with library():
+        found = report(runs, area)
+    if found["left_out"]:
+        say(f"Left out, for lack of a final evaluation: {', '.join(found['left_out'])}")
+    if as_json or form is Format.json:
+        print(json.dumps(found))
+    else:
+        print(harmless(as_csv(found) if form is Format.csv else as_text(found, form is Format.markdown)))
+
+
+def tune(
+    preset: Preset,
+    overrides: Overrides = None,
+    trials: Annotated[int, Option(min=1, help="How many the study is to have in all.")] = 30,
+    out: Annotated[Path | None, Option(help="The study's folder. One that is there goes on.")] = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Search the preset's `tune` space, and write the winner as a preset."""
+    from importlib.util import find_spec
+
+    with library(), PoolDisplay() as display:
+        if not (find_spec("optuna") and find_spec("cmaes")):
+            raise missing_extra("Tuning", "tune")
+        from dqnctl.experiments.space import as_overrides
+        from dqnctl.experiments.tuning import tune
+
+        result = tune(preset, overrides or [], trials, out, jobs, display)
+    say(f"{result.trials} trials; pruning {result.pruned} of them saved {result.steps_saved:.0%} of the steps.", "bold")
+    if result.stopped_by:
+        say(f"To go on, run the same command with --out {shlex.quote(str(result.study))}")
+    else:
+        say(
+            f"The winner scores {result.best_value:,.2f} on fresh seeds: {' '.join(as_overrides(result.best_settings))}"
+        )
+        say(f"Next: dqnctl train {shlex.quote(str(result.best_preset))}")
+    if as_json:
+        print(json.dumps(result.summary()))
+    raise typer.Exit(128 + signal.Signals[result.stopped_by] if result.stopped_by else 0)

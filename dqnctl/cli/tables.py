@@ -1,0 +1,58 @@
+"""A report as text, Markdown or CSV."""
+
+import csv
+import io
+import json
+import re
+from typing import Any
+
+Cells = list[list[str]]
+
+
+def as_text(report: dict[str, Any], markdown: bool) -> str:
+    groups, form = report["groups"], ",.3f" if report["human_normalized"] else ",.2f"
+    what = "final evaluation" if report["metric"] == "final" else "mean height of the evaluation curve"
+    summary = [["", "Group", "Runs", "Mean", "IQM", "Spread", *groups[0]["settings"]]]
+    for number, group in enumerate(groups, 1):
+        kind = "95% interval" if group["interval"] == "bootstrap" else "range"
+        figures = [format(group[name], form) for name in ("mean", "iqm")]
+        spread = f"{group['ci_low']:{form}} to {group['ci_high']:{form}} ({kind})"
+        summary.append([str(number), group["name"], str(group["runs"]), *figures, spread, *_settings(group)])
+    parts: list[str | Cells] = [f"Each run's {what}{', human-normalised' * report['human_normalized']}:", summary]
+    if few := [group for group in groups if group["interval"] == "range"]:
+        each = [[run["run"], format(run["score"], form)] for group in few for run in group["scores"]]
+        parts += ["Too few runs for an interval, so here is each:", [["Run", "Score"], *each]]
+    if any(chance is not None for group in groups for chance in group["beats"]):
+        chances = [
+            [str(number), group["name"], *("" if chance is None else f"{chance:.0%}" for chance in group["beats"])]
+            for number, group in enumerate(groups, 1)
+        ]
+        heading = ["", "Group", *(f"beats {number}" for number, *_ in chances)]
+        parts += ["The chance that a run of one group beats a run of another:", [heading, *chances]]
+    parts += filter(None, [report["credit"]])
+    return "\n\n".join(part if isinstance(part, str) else _aligned(part, markdown) for part in parts)
+
+
+def as_csv(report: dict[str, Any]) -> str:
+    columns, text = ["name", "runs", "mean", "iqm", "ci_low", "ci_high", "interval"], io.StringIO()
+    rows = [[*columns, *report["groups"][0]["settings"]]]
+    rows += [[*(group[name] for name in columns), *group["settings"].values()] for group in report["groups"]]
+    # A spreadsheet would take text that begins like this for a formula.
+    safe = [[re.sub(r"^(?=\s*[=+\-@])", "'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+    csv.writer(text, lineterminator="\n").writerows(safe)
+    return text.getvalue().rstrip()
+
+
+def _settings(group: dict[str, Any]) -> list[str]:
+    return ["" if x is None else x if isinstance(x, str) else json.dumps(x) for x in group["settings"].values()]
+
+
+def _aligned(rows: Cells, markdown: bool) -> str:
+    rows = [[" ".join(cell.splitlines()) for cell in row] for row in rows]
+    if markdown:
+        rows = [[re.sub(r"([\\`*\[\]<>|$&~!]|\b_|_\b)", r"\\\1", cell) for cell in row] for row in rows]
+    widths = [max(3 * markdown, *map(len, column)) for column in zip(*rows, strict=True)]
+    if markdown:
+        rows.insert(1, ["-" * width for width in widths])
+    lines = [(" | " if markdown else "  ").join(map(str.ljust, row, widths)) for row in rows]
+    return "\n".join(f"| {line} |" if markdown else line.rstrip() for line in lines)

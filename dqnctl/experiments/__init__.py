@@ -1,0 +1,1 @@
+"""Many runs: groups of seeds, reports on them, and searches for settings."""

@@ -1,0 +1,205 @@
+"""Searches a preset's `tune.space`, then tries the best few on fresh seeds."""
+
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+from urllib.parse import quote
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from dqnctl.config import schema
+from dqnctl.config.presets import load_preset
+from dqnctl.errors import InputError, RunError
+from dqnctl.experiments.pool import Job, Pool, jobs_that_fit
+from dqnctl.experiments.space import Space, as_overrides
+from dqnctl.storage import folder as folders
+from dqnctl.storage.files import write_text
+from dqnctl.training.plan import Plan, plan_run
+from dqnctl.training.progress import Watcher
+from dqnctl.views.search import write_history, write_importance
+
+FINALISTS, FRESH_SEEDS = 3, 3
+ENDED = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    study: Path
+    trials: int
+    pruned: int
+    steps_saved: float  # the share that pruning spared
+    best_value: float | None  # on fresh seeds
+    best_settings: dict[str, Any]
+    best_preset: Path | None
+    stopped_by: str | None  # a signal
+
+    def summary(self) -> dict[str, Any]:
+        return {name: str(value) if isinstance(value, Path) else value for name, value in vars(self).items()}
+
+
+def tune(
+    preset: str | Path,
+    overrides: Iterable[str] = (),
+    trials: int = 30,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    watcher: Watcher | None = None,
+) -> TuneResult:
+    """A study that is already in `out` goes on until it has so many trials."""
+    search = _Search(preset, list(overrides), watcher or Watcher())
+    folder = None if out is None else Path(out)
+    if not (folder and (folder / folders.STUDY).exists()):
+        folder = folders.create(folder, f"tune-{Path(preset).stem}", lambda new: (new / folders.STUDY).touch())
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with (
+        folders.locked(folder),
+        warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning),
+    ):
+        return search.run(folder, trials, jobs)
+
+
+class _Search:
+    def __init__(self, preset: str | Path, overrides: list[str], watcher: Watcher) -> None:
+        self._preset, self._overrides, self._watcher = preset, overrides, watcher
+        self._base, settings = self._plan({}), load_preset(preset, overrides)
+        self._tune = settings.config.tune
+        if not self._tune.space:
+            raise InputError(
+                f"{preset} has no tune.space to search. Add one, as in `tune: {{space: {{learner.n_step: [1, 3]}}}}`."
+            )
+        if not self._base.config.eval.episodes or "run.seed" in self._tune.space:
+            raise InputError("Tuning goes by evaluations on seeds of its own: it needs eval.episodes, and no run.seed.")
+        try:
+            self._space = Space(self._tune)
+            self._grid = self._space.grid(self._base.config.run.seed) if self._tune.sampler == "grid" else None
+            for values in self._space.extremes():  # against the schema only, since one may need another to make sense
+                load_preset(preset, [*overrides, *as_overrides(values)])
+        except InputError as error:
+            raise settings.error(f"tune.space cannot be searched. {error}", "tune.space") from None
+        self._running: dict[Job, optuna.Trial] = {}
+
+    def run(self, folder: Path, trials: int, jobs: int | None) -> TuneResult:
+        self._folder, self._study = folder, self._open_study(folder)
+        left = max(0, min(trials, len(self._grid or range(trials))) - len(self._ended()))
+        pool = Pool(jobs or jobs_that_fit(self._base), self._watcher, self._keeps_going)
+        self._watcher.note(f"Searching with {left} trials in {folder}, {pool.size} at a time")
+        for job in pool.run(self._trials(left), left):
+            self._conclude(job)
+        self._draw()
+        values, mean = ({}, None) if pool.stopped_by else self._finals(pool := Pool(pool.size, self._watcher))
+        if best := None if pool.stopped_by else folder / "best.yaml":
+            write_text(best, self._plan(values).yaml())
+        ended = self._ended()
+        spent, budget = (sum(trial.user_attrs.get(name, 0) for trial in ended) for name in ("spared", "budget"))
+        pruned = sum(trial.state == TrialState.PRUNED for trial in ended)
+        return TuneResult(folder, len(ended), pruned, spent / max(1, budget), mean, values, best, pool.stopped_by)
+
+    def _plan(self, values: dict[str, Any], *more: str) -> Plan:
+        return plan_run(self._preset, [*self._overrides, *as_overrides(values), *more])
+
+    def _open_study(self, folder: Path) -> optuna.Study:
+        config, storage = self._base.config, f"sqlite:///{quote(str((folder / folders.STUDY).resolve()))}"
+        study = optuna.create_study(storage=storage, study_name="dqnctl", direction="maximize", load_if_exists=True)
+        asked = {"settings": self._base.values(), "tune": self._tune.model_dump(mode="json")}
+        if study.user_attrs.get("asked", asked) != asked:
+            raise InputError(f"The study in {folder} was started with other settings. Give another --out.")
+        study.set_user_attr("asked", asked)
+        for trial in study.get_trials(False, [TrialState.RUNNING]):  # a kill or a signal cut them off
+            optuna.Trial(study, trial._trial_id).set_user_attr("cut_off", True)
+            study.tell(trial.number, state=TrialState.FAIL)
+            study.enqueue_trial(trial.params)
+            shutil.rmtree(folder / "trials" / str(trial.number), ignore_errors=True)
+        # Seeded by how far the study is, or it would draw its first trials again.
+        study.sampler = self._space.sampler((config.run.seed + len(study.trials)) % 2**32)
+        study.pruner = self._space.pruner(config.run.steps // (config.eval.every or config.run.steps))
+        return study
+
+    def _ended(self) -> list[FrozenTrial]:
+        return [trial for trial in self._study.get_trials(False, ENDED) if not trial.user_attrs.get("cut_off")]
+
+    def _trials(self, count: int) -> Iterator[Job]:
+        for _ in range(count):
+            if self._grid and not self._study.get_trials(False, [TrialState.WAITING]):
+                tried = [trial.params for trial in self._study.get_trials(False)]
+                self._study.enqueue_trial(next(point for point in self._grid if point not in tried))
+            trial = self._study.ask(self._space.distributions)
+            seed = self._base.config.run.seed + FRESH_SEEDS + trial.number
+            try:
+                plan = self._plan(self._space.values(trial.params), f"run.seed={seed}", "run.checkpoint_every=null")
+            except InputError as error:  # the values make no sense together
+                self._watcher.note(f"Trial {trial.number} failed: {error}")
+                self._study.tell(trial, state=TrialState.FAIL)
+                continue
+            trial.set_user_attr("budget", plan.config.run.steps)
+            job = Job(self._folder / "trials" / str(trial.number), plan.values())
+            self._running[job] = trial
+            yield job
+
+    def _keeps_going(self, job: Job, step: int, mean: float) -> bool:
+        trial, config = self._running[job], schema.Config.model_validate(job.values)
+        if not config.eval.every or step >= config.run.steps or step % config.eval.every >= config.env.streams:
+            return True  # the final one
+        trial.report(mean, step // config.eval.every)
+        return not trial.should_prune()
+
+    def _conclude(self, job: Job) -> None:
+        trial = self._running.pop(job)
+        name = f"Trial {trial.number} ({' '.join(as_overrides(self._space.values(trial.params)))})"
+        if job.pruned_at:
+            trial.set_user_attr("spared", job.values["run"]["steps"] - job.pruned_at)
+            self._study.tell(trial, state=TrialState.PRUNED)
+            self._watcher.note(f"{name} was pruned at step {job.pruned_at:,}")
+        elif job.error:
+            self._study.tell(trial, state=TrialState.FAIL)
+            self._watcher.note(f"{name} failed: {job.error}")
+        elif job.result and job.result.eval and not job.result.stopped_by.startswith("SIG"):
+            self._study.tell(trial, job.result.eval.mean)
+            self._watcher.note(f"{name} scored {job.result.eval.mean:,.2f}")
+
+    def _finals(self, pool: Pool) -> tuple[dict[str, Any], float | None]:
+        """The best of many noisy scores is mostly luck, so the winner is named by runs that took no part in that."""
+        finalists: dict[str, FrozenTrial] = {}
+        for trial in sorted(
+            self._study.get_trials(False, [TrialState.COMPLETE]), key=lambda trial: -(trial.value or 0)
+        ):
+            if len(finalists) < FINALISTS:
+                finalists.setdefault(repr(self._space.values(trial.params)), trial)
+        work = {
+            trial.number: [self._final(trial, self._base.config.run.seed + index) for index in range(FRESH_SEEDS)]
+            for trial in finalists.values()
+        }
+        self._watcher.note(f"Running the best {len(work)} again, each on {FRESH_SEEDS} fresh seeds")
+        list(pool.run((job for jobs in work.values() for job in jobs), len(work) * FRESH_SEEDS))
+        if pool.stopped_by:
+            return {}, None
+        scores = {
+            n: [job.result.eval.mean for job in jobs if job.result and job.result.eval] for n, jobs in work.items()
+        }
+        if not (means := {number: fmean(own) for number, own in scores.items() if len(own) == FRESH_SEEDS}):
+            raise RunError("No trial ran to its end on every seed, so there is no winner.")
+        winner = max(means, key=means.__getitem__)
+        return self._space.values(self._study.trials[winner].params), means[winner]
+
+    def _final(self, trial: FrozenTrial, seed: int) -> Job:
+        plan = self._plan(self._space.values(trial.params), f"run.seed={seed}")
+        return Job(self._folder / "finals" / f"trial-{trial.number}" / f"seed-{seed}", plan.values())
+
+    def _draw(self) -> None:
+        ended = [trial for trial in self._ended() if trial.value is not None]
+        points = [(trial.number, trial.value or 0, trial.state == TrialState.PRUNED) for trial in ended]
+        write_history(points, self._folder / "history.png")
+        # A pruned trial is left out of most measures, and it is the one that shows what does harm.
+        together = optuna.create_study(direction="maximize")
+        together.add_trials(
+            optuna.create_trial(params=trial.params, distributions=trial.distributions, value=trial.value)
+            for trial in ended
+        )
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
+        enough = len({trial.value for trial in ended}) > 1
+        shares = optuna.importance.get_param_importances(together, evaluator=evaluator) if enough else {}
+        write_importance(shares, self._folder / "importance.png")

@@ -27,7 +27,7 @@ if __name__ == "__main__":
         run = Path(folder, "pong")
         dqnctl("train", "dqn-paper", "run.steps=1100", "memory.warmup=1000", "eval.episodes=0", "--out", run)
         # An agent that has not learned loses in about 800 steps, so the length is made up of several episodes.
-        for steps, panels in [(2000, []), (20_000, []), (2000, ALL), (20_000, ALL)][: 4 if "--long" in sys.argv else 3]:
+        for steps, panels in [(2000, []), (20_000, []), (2000, ALL)]:
             film = ["--episodes", -(-steps // 667), "--max-steps", 667, "--overwrite", "eval.streams=1", *panels]
             measure(f"animate, {steps:,} steps{', all panels' * bool(panels)}", "animate", run, *film)
 

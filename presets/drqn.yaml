@@ -13,4 +13,6 @@ policy:
 learner:
   double: false
   rescale: false
-  loss: huber
+  train_every: 8
+  target: {every: 400}
+  gamma: 0.99

@@ -1,9 +1,18 @@
 import itertools
+import os
 
 import pytest
 import toys  # noqa: F401  (registers the envs)
 
 import dqnctl
+
+
+def pytest_configure():
+    """Gives each of pytest-xdist's workers cores of its own. Torch's threads crawl when they share one."""
+    if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
+        index, count = int(os.environ["PYTEST_XDIST_WORKER"][2:]), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[index % len(cores) :: count])
 
 
 @pytest.fixture(autouse=True)

@@ -44,7 +44,7 @@ def test_every_preset_trains_as_it_is_printed(name):
     Path("printed.yaml").write_text(cli("presets", name).stdout)
     assert plan_run("printed.yaml").values() == plan_run(name).values()
     result = dqnctl.train("printed.yaml", shrunk(name))
-    assert result.updates > 0 and dqnctl.load(result.run).step == result.steps
+    assert result.updates > 0 and dqnctl.load(result.run).step == result.best.step
 
 
 def test_presets_are_listed():

@@ -60,7 +60,10 @@ def test_a_file_as_windows_saves_it(encoding):
         ("learner:\n  gamma: 0.9\n  gamma: 0.8", "my.yaml:4: learner.gamma is given twice (first at my.yaml:3)"),
         ("learner: {gamma: 1.5}", "my.yaml:2: learner.gamma must be a number from 0 to 1, not 1.5"),
         ("learner: {gamma: .nan}", "learner.gamma must be a number from 0 to 1"),
-        ("learner: {loss: hubert}", "learner.loss must be huber or mse, not 'hubert'. Did you mean huber?"),
+        (
+            "learner: {loss: hubert}",
+            "learner.loss must be huber, mse, file.py:Name or module:Name, not 'hubert'. Did you mean huber?",
+        ),
         ("learner: {target: null}", "learner.target must be a section"),
         ("learner.gamma: 0.9", "nest each part"),
         ("run: {steps: yes}", "run.steps must be a whole number from 1, not True"),
@@ -78,7 +81,7 @@ def test_a_file_as_windows_saves_it(encoding):
         ("policy: {epsilon: {start: 0, end: 0}}", "would never explore"),
         ("network: {head: {type: categorical, v_min: 200}}", "v_min must be below v_max"),
         ("network: {head: {atoms: 11}}", "network.head.atoms has no effect with type scalar"),
-        ("network: {head: quantile}\nlearner: {loss: mse}", "a quantile head has a loss of its own"),
+        ("network: {head: quantile}\nlearner: {loss: huber}", "a quantile head has a loss of its own"),
         ("network: {hidden: [], layer_norm: true}", "there are no hidden layers"),
         ("memory: {alpha: 0.3}", "memory.alpha has no effect with type uniform"),
         ("memory: {type: rank, law: linear, alpha: 0.3}", "the linear law has no exponent"),
@@ -128,7 +131,7 @@ def test_a_key_may_be_idle_if_it_keeps_its_value_or_a_later_layer_idles_it():
 
 def test_the_order_of_overrides_does_not_hide_an_idle_key():
     with pytest.raises(InputError, match="has no effect"):
-        plan(BARE, "learner.loss=mse", "network.head.type=categorical")
+        plan(BARE, "learner.loss=huber", "network.head.type=categorical")
     with pytest.raises(InputError, match="has no effect"):
         plan(BARE, "policy.epsilon=0.3", "policy.type=softmax")
 

@@ -24,7 +24,7 @@ def test_the_run_folder(train):
         "last.safetensors",
     }
     assert {path.name for path in result.run.iterdir()} == names
-    assert "auto" not in (result.run / "config.yaml").read_text().replace("device: auto", "")
+    assert re.findall(r"(\w+): auto", (result.run / "config.yaml").read_text()) == ["checkpoint_every", "device"]
     assert json.loads((result.run / "run.json").read_text())["versions"]["torch"] == torch.__version__
     episodes, evals, metrics = (table(result, name) for name in ("episodes", "evals", "metrics"))
     assert len(episodes) == result.episodes and episodes[-1]["step"] == sum(row["length"] for row in episodes)

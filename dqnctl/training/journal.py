@@ -31,19 +31,11 @@ class Journal:
             Agent(loop.config, loop.streams.spaces, loop.parts.network, 0, []) if loop.config.env.id == MAZE else None
         )
         extras = ["epsilon"] * bool(self._ladder) + ["arm"] * self._has_arms
+        varying = [*loop.parts.schedules, *self._halves]
         columns = {
             EPISODES: ["step", "stream", "return", "length", "seconds", *extras],
             EVALS: ["step", "mean", "std", "seconds"],
-            METRICS: [
-                "step",
-                "updates",
-                "loss",
-                "q_mean",
-                *loop.parts.schedules,
-                *self._halves,
-                "steps_per_second",
-                "seconds",
-            ],
+            METRICS: ["step", "updates", "loss", "q_mean", *varying, "steps_per_second", "seconds"],
         }
         if self._agent and (values := self._agent.all_values()) is not None:
             columns[VALUES] = ["step", *(f"q{state}_{action}" for state, action in np.ndindex(values.shape))]

@@ -46,6 +46,7 @@ def restore(loop: Loop, stored: Stored) -> list[int]:
     for stream in lost:
         loop.parts.memory.break_off(stream)
         streams.break_off(stream, loop.seed_for(stream))
+    loop.busy = "envs" if lost else None  # until the next step, they are not where the memory has them
     set_global_state(standing.global_generators)
     torch.set_rng_state(stored.tensor("generator").clone())
     loop.go_on()

@@ -40,13 +40,19 @@ def _patch(pixels: NDArray[np.uint32], shown: NDArray[np.uint32] | None) -> tupl
     changed[0, 0] |= not changed.any()
     rows, columns = np.flatnonzero(changed.any(1)), np.flatnonzero(changed.any(0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    values = pixels[box][changed[box]]
-    line = Image.frombytes("RGB", (len(values), 1), values.tobytes(), "raw", "RGBX")
-    # The slow method is exact where the palette has room, and keeps a first frame's white white.
-    exact = shown is None or line.getcolors(UNCHANGED) is not None
-    line = line.quantize(UNCHANGED, Image.Quantize.MAXCOVERAGE if exact else Image.Quantize.FASTOCTREE)
+    palette, chosen = _paletted(pixels[box][changed[box]], carefully=shown is None)
     indices = np.full(changed[box].shape, UNCHANGED, np.uint8)
-    indices[changed[box]] = np.asarray(line)[0]
+    indices[changed[box]] = chosen
     patch = Image.fromarray(indices)
-    patch.putpalette(bytes(line.getpalette() or []).ljust(768, b"\0"))
+    patch.putpalette(palette.ljust(768, b"\0"))
     return patch, (int(columns[0]), int(rows[0]))
+
+
+def _paletted(values: NDArray[np.uint32], carefully: bool) -> tuple[bytes, NDArray[np.integer]]:
+    """Exact where the palette has room. Otherwise only the careful way keeps a large white area white."""
+    ordered = np.sort(values)
+    if len(colours := ordered[np.append(True, ordered[1:] != ordered[:-1])]) <= UNCHANGED:
+        return colours.view(np.uint8).reshape(-1, 4)[:, :3].tobytes(), colours.searchsorted(values)
+    line = Image.frombytes("RGB", (len(values), 1), values.tobytes(), "raw", "RGBX")
+    line = line.quantize(UNCHANGED, Image.Quantize.MAXCOVERAGE if carefully else Image.Quantize.FASTOCTREE)
+    return bytes(line.getpalette() or []), np.asarray(line)[0]

@@ -1,0 +1,6 @@
+"""The one place where settings become objects."""
+
+from dqnctl.builder.network import build_network
+from dqnctl.builder.parts import Parts, build_agent
+
+__all__ = ["Parts", "build_agent", "build_network"]

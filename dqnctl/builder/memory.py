@@ -1,0 +1,47 @@
+"""Builds the memory."""
+
+from dataclasses import replace
+
+import torch
+
+from dqnctl.builder.shared import Schedules
+from dqnctl.config import schema
+from dqnctl.config.schema import Config
+from dqnctl.core.spaces import Spaces
+from dqnctl.memory import samplers
+from dqnctl.memory.latest import Latest
+from dqnctl.memory.replay import Replay
+from dqnctl.memory.returns import ReturnRing
+from dqnctl.memory.ring import Ring
+from dqnctl.memory.sequences import SequenceRing, Windows
+
+
+def build_memory(config: Config, spaces: Spaces, schedules: Schedules, device: torch.device) -> Replay | Latest:
+    memory, ring = config.memory, _ring(config, spaces, device)
+    beta = None
+    if isinstance(memory, schema.Prioritized) and memory.importance_sampling:
+        beta = schedules.add("beta", memory.beta, device)
+    match memory:
+        case schema.Latest():
+            return Latest(ring, config.learner.batch_size, device)
+        case schema.Uniform():
+            return Replay(ring, samplers.Uniform(ring.size, device))
+        case schema.Proportional(alpha=alpha):
+            return Replay(ring, samplers.Proportional(ring.size, device, alpha, beta))
+        case schema.Rank(alpha=alpha, law=law, sort_every=every):
+            return Replay(ring, samplers.Rank(ring.size, device, alpha if law == "power" else None, beta, every))
+        case schema.GreedyReplay():
+            return Replay(ring, samplers.Greedy(ring.size, device))
+
+
+def _ring(config: Config, spaces: Spaces, device: torch.device) -> Ring:
+    env, learner, sequence = config.env, config.learner, config.memory.sequence
+    layout = (spaces, config.memory.capacity, env.streams, env.frame_stack)
+    if isinstance(learner, schema.Reinforce):
+        return ReturnRing(*layout, learner.gamma, device, learner.weigh_by_time)
+    if not sequence:
+        return Ring(*layout, learner.n_step, learner.gamma, device)
+    windows = Windows(sequence.length, sequence.length - sequence.overlap, sequence.eta)
+    if lstm := config.network.lstm:
+        windows = replace(windows, burn_in=sequence.burn_in, lstm_units=lstm.units, stores_state=lstm.state == "stored")
+    return SequenceRing(*layout, learner.n_step, learner.gamma, device, windows)

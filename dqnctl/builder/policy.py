@@ -1,0 +1,45 @@
+"""Builds the policy."""
+
+import math
+
+import torch
+
+from dqnctl.builder.shared import Schedules, own_module
+from dqnctl.config import schema
+from dqnctl.config.idle import fits_table
+from dqnctl.config.schema import Config
+from dqnctl.core.seeds import derive_seed
+from dqnctl.core.spaces import Spaces
+from dqnctl.core.states import StateIndex
+from dqnctl.policies import rules
+from dqnctl.policies.counting import Counting, SimHash
+from dqnctl.policies.indices import RULES
+from dqnctl.policies.own import OwnPolicy
+
+
+def build_policy(config: Config, spaces: Spaces, schedules: Schedules, device: torch.device) -> rules.Policy:
+    greedy = rules.Greedy(random_ties=config.network.torso == "table")
+    match config.policy:
+        case schema.Greedy():
+            return greedy
+        case schema.EpsilonGreedy(epsilon=epsilon):
+            return rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device), greedy)
+        case schema.Apex() as apex:
+            return rules.EpsilonGreedy(torch.tensor(apex.ladder(config.env.streams), device=device)[:, None], greedy)
+        case schema.Softmax(temperature=temperature):
+            return rules.Softmax(schedules.add("temperature", temperature, device))
+        case schema.OwnPolicy(type=name, kwargs=kwargs):
+            return OwnPolicy(own_module(name, **kwargs).to(device))
+        case schema.Counting() as policy:
+            keys = _state_keys(config, policy, spaces, device)
+            rewards = policy.reward_range if policy.counts_rewards(spaces.states) else None
+            return Counting(
+                RULES[policy.type], keys, (keys.count, len(spaces.actions)), config.env.streams, rewards, device
+            )
+
+
+def _state_keys(config: Config, policy: schema.Counting, spaces: Spaces, device: torch.device) -> StateIndex | SimHash:
+    if fits_table(spaces.states, len(spaces.actions)):
+        return StateIndex(spaces).to(device)
+    size = config.env.frame_stack * sum(math.prod(part.shape) for part in spaces.inputs)
+    return SimHash(size, policy.hash_bits, derive_seed(config.run.seed, "hash"), device)

@@ -17,7 +17,7 @@ from dqnctl.storage.tensors import Stored
 from dqnctl.training.keeper import Keeper
 from dqnctl.training.snapshot import edits
 
-RUNS = {"cartpole": [], "dqn-paper": ["run.steps=130_000", "memory.warmup=10_000", "eval.episodes=0"]}
+RUNS = {"cartpole": [], "dqn-paper": ["run.steps=70_000", "memory.warmup=10_000", "eval.episodes=0"]}
 
 
 def timed(function, *arguments):

@@ -160,8 +160,9 @@ def test_an_episode_shorter_than_the_burn_in_is_learned_from():
 
 def test_only_a_recurrent_agent_recalls_a_cue_after_twenty_steps():
     task = [
-        *("env.id=Recollection-v0", "memory.sequence.length=24", "learner.batch_size=16", "learner.train_every=32"),
-        *("learner.target.every=320", "run.steps=24_000", "eval.episodes=0", "run.compile=false"),
+        *("env.id=Recollection-v0", "memory.sequence.length=24", "memory.sequence.overlap=0", "policy=epsilon_greedy"),
+        *("learner.gamma=0.99", "learner.batch_size=16", "learner.train_every=32", "learner.target.every=320"),
+        *("learner.optimizer.lr.start=5e-3", "run.steps=30_000", "eval.episodes=0", "run.compile=false"),
     ]
     recurrent, forgetful = (
         dqnctl.evaluate(last_agent(dqnctl.train("r2d2-small", [*task, *lstm])), 200).mean

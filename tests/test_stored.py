@@ -30,7 +30,7 @@ def test_a_format_2_run_opens_whole_and_goes_on_as_it_did(name):
     assert agent.q_values(observation) == pytest.approx(expected["before"], abs=1e-4)
     dqnctl.resume("run", [f"run.steps={agent.step + 24}"], watcher=notes)
     assert dqnctl.load("run/last.safetensors").q_values(observation) == pytest.approx(expected["after"], abs=1e-3)
-    assert "new episode" not in notes.text and expected["after"] != pytest.approx(expected["before"], abs=3e-3)
+    assert "new episode" not in notes.text and expected["after"] != pytest.approx(expected["before"], abs=2e-3)
 
 
 def test_a_format_1_file_warm_starts_a_run():

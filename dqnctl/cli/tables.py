@@ -12,13 +12,16 @@ Cells = list[list[str]]
 def as_text(report: dict[str, Any], markdown: bool) -> str:
     groups, form = report["groups"], ",.3f" if report["human_normalized"] else ",.2f"
     what = "final evaluation" if report["metric"] == "final" else "mean height of the evaluation curve"
-    summary = [["", "Group", "Runs", "Mean", "IQM", "Spread", *groups[0]["settings"]]]
+    summary = [["", "Group", "Runs", "Mean", "IQM", "Spread"]]
     for number, group in enumerate(groups, 1):
         kind = "95% interval" if group["interval"] == "bootstrap" else "range"
         figures = [format(group[name], form) for name in ("mean", "iqm")]
         spread = f"{group['ci_low']:{form}} to {group['ci_high']:{form}} ({kind})"
-        summary.append([str(number), group["name"], str(group["runs"]), *figures, spread, *_settings(group)])
+        summary.append([str(number), group["name"], str(group["runs"]), *figures, spread])
     parts: list[str | Cells] = [f"Each run's {what}{', human-normalised' * report['human_normalized']}:", summary]
+    if keys := list(groups[0]["settings"]):
+        differences = [[key, *(_shown(group["settings"][key]) for group in groups)] for key in keys]
+        parts += ["The settings that differ:", [["Setting", *(row[0] for row in summary[1:])], *differences]]
     if few := [group for group in groups if group["interval"] == "range"]:
         each = [[run["run"], format(run["score"], form)] for group in few for run in group["scores"]]
         parts += ["Too few runs for an interval, so here is each:", [["Run", "Score"], *each]]
@@ -43,8 +46,8 @@ def as_csv(report: dict[str, Any]) -> str:
     return text.getvalue().rstrip()
 
 
-def _settings(group: dict[str, Any]) -> list[str]:
-    return ["" if x is None else x if isinstance(x, str) else json.dumps(x) for x in group["settings"].values()]
+def _shown(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def _aligned(rows: Cells, markdown: bool) -> str:

@@ -94,6 +94,6 @@ def _name(folders: list[Path]) -> str:
     folders = [folder.resolve() for folder in folders]
     if len(folders) == 1 and not folders[0].name.startswith("seed-"):
         return folders[0].name
-    stems = {re.sub(r"[-_ ]?(seed)?[-_ \d]*$", "", folder.name) for folder in folders}
+    stems = {re.sub(r"(^|[-_ ])(seed[-_ ]?)?\d+(-\d+)*$", "", folder.name) for folder in folders}
     shared = stems.pop() if len(stems) == 1 else ""
     return shared or Path(os.path.commonpath([folder.parent for folder in folders])).name

@@ -22,6 +22,6 @@ if __name__ == "__main__":
         print(f"The poor preset scores {dqnctl('train', poor, '--out', f'{folder}/poor')['eval']['mean']:.1f}")
         study = dqnctl("tune", poor, "--trials", 30, "--out", f"{folder}/study")
         print(
-            f"30 trials in {study['wall']:.0f} s: {study['pruned']} pruned, saving {study['steps_saved']:.0%} of the steps"
+            f"30 trials in {study['wall']:.0f} s: {study['pruned']} pruned, {study['steps_saved']:.0%} of steps saved"
         )
         print(f"The winner scores {study['best_value']:.1f} on fresh seeds: {study['best_settings']}")

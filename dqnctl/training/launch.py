@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from dqnctl.builder import build_agent, build_network
+from dqnctl.config.kinds import Ramp
 from dqnctl.core import user_code
 from dqnctl.core.seeds import derive_seed, global_seed
 from dqnctl.storage import folder as folders
@@ -108,6 +109,12 @@ def _restore(loop: Loop, stored: Stored, watcher: Watcher) -> None:
     if lost := restore(loop, stored):
         why = "env.restore is reset" if loop.config.env.restore == "reset" else "the env could not be replayed to there"
         watcher.warn(f"{len(lost)} of {loop.config.env.streams} streams start a new episode, because {why}.")
+    lr = loop.config.learner.optimizer.lr
+    if isinstance(lr, Ramp) and lr.end == 0 and int(lr.steps) < loop.config.run.steps:
+        watcher.warn(
+            f"The learning rate reaches 0 at step {int(lr.steps):,}, and nothing is learned from there on. To learn "
+            f"on, give another, as in learner.optimizer.lr={lr.start / 10:g}."
+        )
 
 
 def _fill(folder: Path, keeper: Keeper, stored: Stored | None) -> None:

@@ -1,5 +1,6 @@
 """Tensors to and from safetensors files, each with a checksum."""
 
+import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -40,11 +41,14 @@ class Stored:
         self._file = safetensors.safe_open(path, "pt")  # held open, since a run may put another in its place
         self.names = list(self.header.checksums or self._file.keys())
 
-    def tensor(self, name: str) -> Tensor:
+    def tensor(self, name: str, buffer: Tensor | None = None) -> Tensor:
+        """A piece is read straight into `buffer`, if that is of its kind, which spares mapping and copying it."""
         piece = self.header.pieces.get(name)
         path = self.path.with_name(piece) if piece else self.path
         try:
             tensor = (safetensors.safe_open(path, "pt") if piece else self._file).get_tensor(name)
+            if piece and buffer is not None and buffer.is_cpu and buffer.shape == tensor.shape:
+                tensor = _read_tail(path, buffer)
         except (safetensors.SafetensorError, OSError) as error:
             raise damaged(path, error) from None
         if self.header.checksums and _checksum(tensor) != self.header.checksums[name]:
@@ -59,12 +63,22 @@ class Stored:
         """Restores a state. Those of its tensors that have `edits` may be missing, if they were blank."""
 
         def copy(name: str) -> None:
-            if name not in self.names or (tensor := self.tensor(name)).shape != live[name].shape:
+            if name not in self.names or (tensor := self.tensor(name, live[name])).shape != live[name].shape:
                 raise InputError(f"{name} in {self.path} does not fit the agent that its config describes.")
             live[name].detach().copy_(tensor)
 
         with ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(copy, [name for name in live if name in self.names or name not in edits]))
+
+
+def _read_tail(path: Path, buffer: Tensor) -> Tensor:
+    """Fills the buffer from the end of a file, where its only tensor lies."""
+    with path.open("rb") as file:
+        file.seek(-buffer.nbytes, os.SEEK_END)
+        file.readinto(_bytes(buffer).numpy().data)
+        if hasattr(os, "posix_fadvise"):  # or the system's cache would grow by a second copy of the memory
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return buffer
 
 
 def _bytes(tensor: Tensor) -> Tensor:

@@ -125,3 +125,8 @@ def test_atari_games_are_pooled_on_the_human_scale():
     found = report("games")
     assert [(group["runs"], group["mean"]) for group in found["groups"]] == [(2, pytest.approx(0.5))]
     assert "DQN Zoo" in as_text(found, markdown=False)
+
+
+def test_a_run_without_a_checkpoint_is_not_started_anew_by_load():
+    train_group("maze-sarsa", ["run.steps=50", "run.checkpoint_every=null"], [0], out="group")
+    assert "only its weights" in cli("load", "group", status=1).stderr and not Path("runs").exists()

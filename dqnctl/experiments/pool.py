@@ -18,7 +18,7 @@ from dqnctl.config.layer import Layer, read_overrides
 from dqnctl.config.presets import stack
 from dqnctl.core import machine, user_code
 from dqnctl.errors import InputError, RunError
-from dqnctl.storage.folder import holds_run
+from dqnctl.storage.folder import CHECKPOINT, holds_run
 from dqnctl.training.plan import GIB, Plan, plan_settings
 from dqnctl.training.progress import Interrupted, Progress, Result, Watcher
 from dqnctl.training.signals import DeferredSignals
@@ -143,6 +143,8 @@ def _work(pipe: Connection, sharers: int, trusted: list[str]) -> None:
 def _outcome(job: Job, watcher: Watcher) -> tuple[str, Any]:
     try:
         if holds_run(job.folder):
+            if not (job.folder / CHECKPOINT).exists():
+                return "error", "It has kept only its weights, and cannot go on."
             return "result", api.resume(job.folder, job.overrides, watcher=watcher)
         settings = stack([Layer(str(job.folder), job.values, own=False), read_overrides(job.overrides)])
         return "result", api.start(plan_settings(settings), job.folder.name, job.folder, watcher)

@@ -44,8 +44,11 @@ class Learner:
             gradient *= (self.grad_clip / gradient.norm()).clamp(max=1)
         self.optimizer.step(gradient)
         self.target.after_update()
-        learned = batch.weight > 0
-        value = values.mean() if batch.next_index is None else (values * learned).sum() / learned.sum()
+        if batch.next_index is None:
+            value = values.mean()
+        else:  # without a sequence's padding
+            learned = batch.weight > 0
+            value = (values * learned).sum() / learned.sum()
         self.totals += torch.stack([loss.detach(), value])
         return errors
 

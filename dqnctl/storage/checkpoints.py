@@ -9,7 +9,7 @@ import torch
 
 from dqnctl.core.tensors import State
 from dqnctl.storage.folder import BEST, CHECKPOINT, TABLES, folder_of
-from dqnctl.storage.header import Header
+from dqnctl.storage.header import Header, read_header
 from dqnctl.storage.logs import first_rows
 from dqnctl.storage.tensors import THREADS, Stored, write_tensors
 
@@ -20,14 +20,15 @@ class Checkpoints:
     """A changed piece goes into a new file, and the old one is deleted only once the new checkpoint is in place."""
 
     def __init__(self, latest: Header | None = None) -> None:
-        self._pieces = dict(latest.pieces) if latest else {}
-        self._checksums = {name: latest.checksums[name] for name in latest.pieces} if latest else {}
+        self._latest = latest
 
     def unsaved(self, edits: Mapping[str, int]) -> list[str]:
-        return [name for name, file in _piece_files(edits).items() if self._pieces.get(name) != file]
+        saved = self._latest.pieces if self._latest else {}
+        return [name for name, file in _piece_files(edits).items() if saved.get(name) != file]
 
     def write(self, folder: Path, header: Header, state: State, edits: Mapping[str, int]) -> None:
-        path, pieces, checksums = folder / CHECKPOINT, _piece_files(edits), dict(self._checksums)
+        path, pieces, latest = folder / CHECKPOINT, _piece_files(edits), self._latest
+        checksums = {name: latest.checksums[name] for name in latest.pieces} if latest else {}
 
         def write_piece(name: str) -> None:
             checksums.update(write_tensors(path.with_name(pieces[name]), {name: state[name]}, None))
@@ -39,10 +40,10 @@ class Checkpoints:
             write_tensors(path, rest, replace(header, pieces=pieces, checksums=checksums))
         finally:
             if path.exists():  # whichever checkpoint is there now decides what stays
-                self._adopt(Stored(path).header, path.parent)
+                self._adopt(read_header(path), path.parent)
 
     def _adopt(self, latest: Header, state: Path) -> None:
-        self._pieces, self._checksums = latest.pieces, {name: latest.checksums[name] for name in latest.pieces}
+        self._latest = latest
         for file in {*state.glob("memory.*.safetensors")} - {state / name for name in latest.pieces.values()}:
             file.unlink(missing_ok=True)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,10 +30,13 @@ def train(
     out: str | Path | None = None,
     watcher: Watcher | None = None,
     resume: bool = False,
+    cluster: str | None = None,
+    jobs: int | None = None,
 ) -> Result:
     """Trains a built-in preset or a YAML file, with KEY=VALUE overrides, in the folder `out`.
 
-    With `resume`, a run of the same settings that is already there is continued, or found done.
+    With `resume`, a run of the same settings that is already there is continued, or found done. With the address
+    of a Ray `cluster`, so many `jobs` there play the streams, as Ape-X's actors.
     """
     from dqnctl.training.plan import plan_run
 
@@ -40,16 +44,16 @@ def train(
     if resume and folder is None:
         raise InputError("--resume needs --out, the folder to look for the run in.")
     if folder and resume and folders.holds_run(folder):
-        return _requeue(plan_run(preset, _listed(overrides)), folder, watcher)
+        return _requeue(plan_run(preset, _listed(overrides)), folder, watcher, cluster, jobs)
     if folder:
         folders.refuse_used(folder)
-    return start(plan_run(preset, _listed(overrides)), Path(preset).stem, folder, watcher)
+    return start(plan_run(preset, _listed(overrides)), Path(preset).stem, folder, watcher, cluster, jobs)
 
 
-def start(plan: Plan, name: str, out: Path | None, watcher: Watcher) -> Result:
-    from dqnctl.training.launch import Destination, launch
-
-    return _with_curves(launch(plan, Destination(name, out), watcher))
+def start(
+    plan: Plan, name: str, out: Path | None, watcher: Watcher, cluster: str | None = None, jobs: int | None = None
+) -> Result:
+    return _launch(plan, folders.Destination(name, out), watcher, None, cluster, jobs)
 
 
 def preflight(preset: str | Path, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
@@ -71,6 +75,8 @@ def resume(
     out: str | Path | None = None,
     watcher: Watcher | None = None,
     trust_code: bool = False,
+    cluster: str | None = None,
+    jobs: int | None = None,
 ) -> Result:
     """Goes on training: exactly from a run folder or a whole state, or in a new run from weights alone."""
     from dqnctl.storage.header import read_header
@@ -93,11 +99,8 @@ def resume(
         elif folder and in_place and (result := finished(folder, header, plan.config)):
             watcher.note(f"{folder} has nothing left to do. To train on, raise run.{_GOALS[result.stopped_by]}.")
             return result
-
-        from dqnctl.training.launch import Destination, launch
-
-        destination = Destination(home.resolve().name if home else path.stem, folder, in_place)
-        return _with_curves(launch(plan, destination, watcher, path))
+        destination = folders.Destination(home.resolve().name if home else path.stem, folder, in_place)
+        return _launch(plan, destination, watcher, path, cluster, jobs)
 
 
 def load(checkpoint: Checkpoint = None, overrides: Iterable[str] = (), trust_code: bool = False) -> Agent:
@@ -194,6 +197,27 @@ def plot(
     write_plot(groups, _output(out, (".png", ".svg", ".pdf"), overwrite), by_time)
 
 
+def _launch(
+    plan: Plan,
+    destination: folders.Destination,
+    watcher: Watcher,
+    start: Path | None,
+    cluster: str | None,
+    actors: int | None,
+) -> Result:
+    from dqnctl.cluster import joined
+
+    with joined(cluster):
+        from dqnctl.training.launch import OpenLoop, launch, local_loop
+
+        open_loop: OpenLoop = local_loop
+        if cluster is not None:
+            from dqnctl.cluster.loop import RemoteLoop
+
+            open_loop = partial(RemoteLoop, actors=actors, watcher=watcher)
+        return _with_curves(launch(plan, destination, watcher, start, open_loop))
+
+
 def _with_curves(result: Result) -> Result:
     plot(result.run, result.run / folders.CURVES, overwrite=True)
     return result
@@ -216,13 +240,13 @@ def _output(out: str | Path, suffixes: tuple[str, ...], overwrite: bool) -> Path
     return out
 
 
-def _requeue(plan: Plan, folder: Path, watcher: Watcher) -> Result:
+def _requeue(plan: Plan, folder: Path, watcher: Watcher, cluster: str | None, jobs: int | None) -> Result:
     from dqnctl.storage.header import read_header
     from dqnctl.training.continuation import job_overrides
 
     if not (standing := read_header(folders.find_state(folder)).standing):
         raise InputError(f"{folder} holds only weights, and cannot be resumed. Give another --out.")
-    return resume(folder, job_overrides(folder, standing.asked, plan.values()), watcher=watcher)
+    return resume(folder, job_overrides(folder, standing.asked, plan.values()), None, watcher, False, cluster, jobs)
 
 
 def _play(agent: Agent, source: Source, episodes: int | None, seed: int) -> Evaluation:

@@ -10,7 +10,7 @@ LAYERS = [
     {"actor"},
     {"builder", "agent"},
     {"training"},
-    {"views", "export"},
+    {"views", "export", "cluster"},
     {"api"},
     {"experiments"},
     {"cli"},

@@ -1,6 +1,6 @@
 """The one place where settings become objects."""
 
 from dqnctl.builder.network import build_network
-from dqnctl.builder.parts import Parts, build_agent
+from dqnctl.builder.parts import Parts, build_actor, build_agent
 
-__all__ = ["Parts", "build_agent", "build_network"]
+__all__ = ["Parts", "build_actor", "build_agent", "build_network"]

@@ -34,14 +34,20 @@ def build_memory(config: Config, spaces: Spaces, schedules: Schedules, device: t
             return Replay(ring, samplers.Greedy(ring.size, device))
 
 
+def windows_of(config: Config) -> Windows | None:
+    if not (sequence := config.memory.sequence):
+        return None
+    windows = Windows(sequence.length, sequence.length - sequence.overlap, sequence.eta)
+    if lstm := config.network.lstm:
+        return replace(windows, burn_in=sequence.burn_in, lstm_units=lstm.units, stores_state=lstm.state == "stored")
+    return windows
+
+
 def _ring(config: Config, spaces: Spaces, device: torch.device) -> Ring:
-    env, learner, sequence = config.env, config.learner, config.memory.sequence
+    env, learner = config.env, config.learner
     layout = (spaces, config.memory.capacity, env.streams, env.frame_stack)
     if isinstance(learner, schema.Reinforce):
         return ReturnRing(*layout, learner.gamma, device, learner.weigh_by_time)
-    if not sequence:
-        return Ring(*layout, learner.n_step, learner.gamma, device)
-    windows = Windows(sequence.length, sequence.length - sequence.overlap, sequence.eta)
-    if lstm := config.network.lstm:
-        windows = replace(windows, burn_in=sequence.burn_in, lstm_units=lstm.units, stores_state=lstm.state == "stored")
-    return SequenceRing(*layout, learner.n_step, learner.gamma, device, windows)
+    if windows := windows_of(config):
+        return SequenceRing(*layout, learner.n_step, learner.gamma, device, windows)
+    return Ring(*layout, learner.n_step, learner.gamma, device)

@@ -12,7 +12,6 @@ from dqnctl.builder.network import build_network
 from dqnctl.builder.policy import build_policy
 from dqnctl.builder.shared import CPU, Schedules, compute_dtype, is_hot
 from dqnctl.config.schema import Config
-from dqnctl.core.schedule import Schedule
 from dqnctl.core.spaces import Spaces
 from dqnctl.core.tensors import State, nested
 from dqnctl.learners.flat import share_one_vector
@@ -31,7 +30,7 @@ class Parts:
     memory: Replay | Latest
     actor: Actor
     learner: Learner
-    schedules: dict[str, Schedule]
+    schedules: Schedules
     own_loss: nn.Module | None
     # The user's modules run as they are written, unless they say that they are hot.
     acts_hot: bool
@@ -65,7 +64,7 @@ def build_agent(
     network = (network or build_network(config, spaces)).to(device)
     weights = share_one_vector(network)
     working = network.working_copy(dtype)
-    policy = build_policy(config, spaces, schedules, device)
+    actor = build_actor(config, spaces, working, dtype, schedules, range(config.env.streams))
     own_loss = build_own_loss(config, device)
     torso_is_hot = is_hot(config.network.torso)
     return Parts(
@@ -74,8 +73,16 @@ def build_agent(
         learns_hot=torso_is_hot and is_hot(getattr(config.learner, "loss", "")),
         network=network,
         weights=weights,
-        actor=Actor(working, policy, spaces, config.env.streams, config.env.frame_stack, dtype),
+        actor=actor,
         learner=build_learner(config, network, working, weights, own_loss, schedules),
         memory=build_memory(config, spaces, schedules, memory_device),
         schedules=schedules,
     )
+
+
+def build_actor(
+    config: Config, spaces: Spaces, network: Network, dtype: torch.dtype, schedules: Schedules, streams: range
+) -> Actor:
+    """For these of the run's streams."""
+    policy = build_policy(config, spaces, schedules, next(network.parameters()).device, streams)
+    return Actor(network, policy, spaces, len(streams), config.env.frame_stack, dtype)

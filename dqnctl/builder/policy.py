@@ -17,7 +17,9 @@ from dqnctl.policies.indices import RULES
 from dqnctl.policies.own import OwnPolicy
 
 
-def build_policy(config: Config, spaces: Spaces, schedules: Schedules, device: torch.device) -> rules.Policy:
+def build_policy(
+    config: Config, spaces: Spaces, schedules: Schedules, device: torch.device, streams: range
+) -> rules.Policy:
     greedy = rules.Greedy(random_ties=config.network.torso == "table")
     match config.policy:
         case schema.Greedy():
@@ -25,7 +27,8 @@ def build_policy(config: Config, spaces: Spaces, schedules: Schedules, device: t
         case schema.EpsilonGreedy(epsilon=epsilon):
             return rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device), greedy)
         case schema.Apex() as apex:
-            return rules.EpsilonGreedy(torch.tensor(apex.ladder(config.env.streams), device=device)[:, None], greedy)
+            ladder = apex.ladder(config.env.streams)
+            return rules.EpsilonGreedy(torch.tensor([[ladder[stream]] for stream in streams], device=device), greedy)
         case schema.Softmax(temperature=temperature):
             return rules.Softmax(schedules.add("temperature", temperature, device))
         case schema.OwnPolicy(type=name, kwargs=kwargs):
@@ -33,9 +36,7 @@ def build_policy(config: Config, spaces: Spaces, schedules: Schedules, device: t
         case schema.Counting() as policy:
             keys = _state_keys(config, policy, spaces, device)
             rewards = policy.reward_range if policy.counts_rewards(spaces.states) else None
-            return Counting(
-                RULES[policy.type], keys, (keys.count, len(spaces.actions)), config.env.streams, rewards, device
-            )
+            return Counting(RULES[policy.type], keys, (keys.count, len(spaces.actions)), len(streams), rewards, device)
 
 
 def _state_keys(config: Config, policy: schema.Counting, spaces: Spaces, device: torch.device) -> StateIndex | SimHash:

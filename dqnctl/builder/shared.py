@@ -19,6 +19,10 @@ class Schedules(dict[str, Schedule]):
         self[name] = Schedule(setting, device)
         return self[name].tensor
 
+    def move_to(self, step: int) -> None:
+        for schedule in self.values():
+            schedule.move_to(step)
+
 
 def compute_dtype(config: Config) -> torch.dtype:
     return torch.bfloat16 if config.run.precision == "bfloat16" else torch.float32

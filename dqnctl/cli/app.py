@@ -17,6 +17,7 @@ from dqnctl.cli import experiments
 from dqnctl.cli.display import Display, describe, describe_preflight, say, say_result
 from dqnctl.cli.options import (
     Checkpoint,
+    Cluster,
     Device,
     EpisodeSeed,
     Jobs,
@@ -61,6 +62,7 @@ def train(
     seed: Annotated[int | None, Option(help="Short for run.seed=...")] = None,
     seeds: Annotated[str | None, Option(help="A group of runs, as in 0-4 or 1,3,7.")] = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     device: Device = None,
     resume: Annotated[bool, Option("--resume", help="If --out holds this run already, continue it.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only check the run, and print what it needs.")] = False,
@@ -70,14 +72,14 @@ def train(
     envs = [name.strip() for name in env.split(",")] if env and ".py:" not in env else [env]
     settings = (overrides or []) + _options({"run.seed": seed, "run.device": device})
     is_group = seeds is not None or len(envs) > 1
-    if (seeds and seed is not None) or (jobs and not is_group):
+    if (seeds and seed is not None) or (jobs and not is_group and cluster is None):
         raise typer.BadParameter("give either --seed, or --seeds with or without --jobs")
     if is_group and not dry_run:
         from dqnctl.experiments.groups import parse_seeds, train_group
 
         def group(display: experiments.PoolDisplay) -> "GroupResult":
             numbers = [] if seeds is None else parse_seeds(seeds)
-            return train_group(preset, settings, numbers, [*filter(None, envs)], out, jobs, display, resume)
+            return train_group(preset, settings, numbers, [*filter(None, envs)], out, jobs, display, resume, cluster)
 
         return experiments.follow_group(group, as_json)
     settings = _options({"env.id": envs[0]}) + settings
@@ -86,7 +88,7 @@ def train(
             summary = dqnctl.preflight(preset, settings, None if resume else out)
         print(json.dumps(summary) if as_json else describe_preflight(summary))
         return None
-    return _follow(lambda display: dqnctl.train(preset, settings, out, display, resume), as_json)
+    return _follow(lambda display: dqnctl.train(preset, settings, out, display, resume, cluster, jobs), as_json)
 
 
 @app.command()
@@ -97,6 +99,7 @@ def load(
     out: Annotated[Path | None, Option(help="Go on in this new folder. Default: the run's own, if it has one.")] = None,
     device: Device = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
@@ -108,9 +111,11 @@ def load(
         if out:
             raise typer.BadParameter("a group goes on in its own folder", param_hint="--out")
         return experiments.follow_group(
-            lambda shown: resume_group(checkpoint, settings, jobs, shown, trust_code), as_json
+            lambda shown: resume_group(checkpoint, settings, jobs, shown, trust_code, cluster), as_json
         )
-    return _follow(lambda display: dqnctl.resume(checkpoint, settings, out, display, trust_code), as_json)
+    return _follow(
+        lambda display: dqnctl.resume(checkpoint, settings, out, display, trust_code, cluster, jobs), as_json
+    )
 
 
 @app.command("eval")

@@ -17,7 +17,7 @@ from typer import Argument, Option
 
 import dqnctl
 from dqnctl.cli.display import SECONDS_BETWEEN_LINES, Display, console, harmless, say
-from dqnctl.cli.options import Jobs, Json, Overrides, Preset, library
+from dqnctl.cli.options import Cluster, Jobs, Json, Overrides, Preset, library
 from dqnctl.errors import missing_extra
 from dqnctl.storage.folder import holds_run, load_command
 from dqnctl.training.progress import Progress
@@ -112,6 +112,7 @@ def tune(
     trials: Annotated[int, Option(min=1, help="How many the study is to have in all.")] = 30,
     out: Annotated[Path | None, Option(help="The study's folder. One that is there goes on.")] = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Search the preset's `tune` space, and write the winner as a preset."""
@@ -123,7 +124,7 @@ def tune(
         from dqnctl.experiments.space import as_overrides
         from dqnctl.experiments.tuning import tune
 
-        result = tune(preset, overrides or [], trials, out, jobs, display)
+        result = tune(preset, overrides or [], trials, out, jobs, display, cluster)
     say(f"{result.trials} trials; pruning {result.pruned} of them saved {result.steps_saved:.0%} of the steps.", "bold")
     if result.stopped_by:
         say(f"To go on, run the same command with --out {shlex.quote(str(result.study))}")

@@ -13,7 +13,10 @@ import dqnctl
 from dqnctl.cli.display import say
 
 Preset = Annotated[str, Argument(metavar="PRESET", help="A YAML file, or a name from `dqnctl presets`.")]
-Jobs = Annotated[int | None, Option(min=1, help="Runs at a time. Default: as many as the cores and memory allow.")]
+Jobs = Annotated[int | None, Option(min=1, help="Runs at a time, or one run's actors. Default: as many as fit.")]
+Cluster = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="A Ray cluster for the runs, or for one run's actors.")
+]
 Checkpoint = Annotated[
     str | None,
     Argument(metavar="CHECKPOINT", help="A weights file or a run folder. Default: the newest run under runs/."),

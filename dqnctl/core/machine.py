@@ -8,22 +8,21 @@ from pathlib import Path
 
 import psutil
 
-_sharers = 1
+_allowance: list[int] = []
 
 
-def share_cores(sharers: int) -> None:
-    """Tells this process that it is one of so many."""
-    global _sharers
-    _sharers = sharers
+def keep_to_cores(cores: int) -> None:
+    """Tells this process its share of a machine that others use too."""
+    _allowance[:] = [cores]
 
 
 def usable_cores() -> int:
-    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
+    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1, *_allowance]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     if quota := re.match(r"(\d+) (\d+)", _read("/sys/fs/cgroup/cpu.max")):
         limits.append(math.ceil(int(quota[1]) / int(quota[2])))
-    return max(1, min(limits) // _sharers)
+    return max(1, min(limits))
 
 
 def usable_memory() -> int:

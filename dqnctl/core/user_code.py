@@ -7,6 +7,7 @@ import hashlib
 import importlib
 import inspect
 import sys
+import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,13 +16,14 @@ from typing import Any, TypeVar
 
 from platformdirs import user_state_path
 
-from dqnctl.errors import InputError, did_you_mean
+from dqnctl.errors import InputError, RunError, did_you_mean
 
 T = TypeVar("T")
 
 LIBRARIES = {"torch", "numpy", "gymnasium", "ale_py", "PIL", "pydantic", "safetensors", "yaml", "rich"}
 
 _trusted_here: set[str] = set()
+_copies: dict[str, Path] = {}
 
 
 def place_of(reference: str) -> str:
@@ -49,6 +51,11 @@ def trusted_here() -> list[str]:
     return [f"{place}:" for place in _trusted_here]
 
 
+def relocate(place: str, copy: Path) -> None:
+    """Has this process import a copy of a file that lies on another machine."""
+    _copies[place] = copy
+
+
 def import_place(reference: str) -> ModuleType:
     place = place_of(reference)
     if place not in _trusted_here and place not in _remembered():
@@ -57,7 +64,7 @@ def import_place(reference: str) -> ModuleType:
             "--trust-code."
         )
     if place.endswith(".py"):
-        return _import_file(Path(place))
+        return _import_file(_copies.get(place, Path(place)))
     try:
         return importlib.import_module(place)
     except ModuleNotFoundError as error:
@@ -94,6 +101,15 @@ def their_traceback(error: BaseException) -> TracebackType | None:
             theirs = entry
         entry = entry.tb_next
     return theirs
+
+
+def explained(error: Exception) -> str:
+    """For another process to show: our own message, or else a traceback from where the user's code begins."""
+    if isinstance(error, InputError | RunError):
+        return str(error)
+    return "".join(
+        traceback.format_exception(type(error), error, their_traceback(error) or error.__traceback__)
+    ).rstrip()
 
 
 def fingerprints(references: Iterable[str]) -> dict[str, str]:

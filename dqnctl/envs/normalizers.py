@@ -49,7 +49,7 @@ class Normalizers:
 def pooled(by_stream: Sequence[Statistics]) -> Statistics:
     """Each stream keeps its own, and an agent gets those of all together."""
     together = []
-    for entries in zip(*by_stream, strict=True):
+    for entries in zip(*filter(None, by_stream), strict=True):
         means, variances, counts = (np.array([x[name] for x in entries], float) for name in ("mean", "var", "count"))
         mean = np.average(means, 0, counts)
         variance = np.average(variances + (means - mean) ** 2, 0, counts)

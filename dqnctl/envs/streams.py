@@ -23,6 +23,10 @@ Origin = int | dict[str, Any]
 """What a reset began from: a seed, or the state of the env's generator and of its normalising wrappers."""
 
 
+def seeded_origins(seeds: Sequence[int], statistics: Statistics) -> dict[int, Origin]:
+    return {i: {"seed": seed, "statistics": statistics} if statistics else seed for i, seed in enumerate(seeds)}
+
+
 class Episode(NamedTuple):
     step: int  # at which it ended
     stream: int
@@ -45,6 +49,8 @@ class Streams(ABC):
     The step after a `last` row ignores its action and begins the next episode. It is not counted in `steps`.
     A stream's origin and its trail, the actions since, are enough to bring another env to where it is.
     """
+
+    replayable = True
 
     def __init__(self, spaces: Spaces, count: int, reward_clip: bool, reseed_every: float = math.inf) -> None:
         self.spaces = spaces
@@ -77,6 +83,10 @@ class Streams(ABC):
         """Takes one action index for every stream. Streams that are not `active` may be left as they are."""
         self.send(actions, active)
         self.receive()
+
+    def newest(self) -> tuple[Rows, range]:
+        """The rows that the latest step brought, and their streams."""
+        return self.rows, range(len(self.rows))
 
     def replay(self, seed: int, actions: Sequence[int]) -> Iterator[None]:
         """Plays one episode in the only stream, and yields at each of its rows."""

@@ -1,7 +1,6 @@
 """Shares the streams among the processes of a Gymnasium vector env, which would itself give each stream its own."""
 
 import signal
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import AsyncVectorEnv
 
+from dqnctl.core import user_code
 from dqnctl.core.seeds import derive_seed, seed_globally
 from dqnctl.envs.copies import Copies, Orders, Outcome, Reset
 from dqnctl.errors import RunError
@@ -70,8 +70,8 @@ class _Worker(gymnasium.Env[Any, Any]):
             self._copies = self._copies or self._start(orders[self._streams[0]])
             self._copies.send(orders)
             return self._copies.receive()
-        except Exception:
-            return traceback.format_exc().rstrip()
+        except Exception as error:
+            return user_code.explained(error)
 
     def close(self) -> None:
         if self._copies:

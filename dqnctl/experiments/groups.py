@@ -9,11 +9,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from dqnctl.cluster import refuse_unreachable
 from dqnctl.config.layer import Layer, read_overrides
 from dqnctl.config.presets import stack
 from dqnctl.core import user_code
 from dqnctl.errors import InputError
-from dqnctl.experiments.pool import Job, Pool, jobs_that_fit
+from dqnctl.experiments.jobs import Job
+from dqnctl.experiments.pool import open_pool
 from dqnctl.storage import folder as folders
 from dqnctl.storage.files import write_text
 from dqnctl.training.continuation import job_overrides
@@ -59,6 +61,7 @@ def train_group(
     jobs: int | None = None,
     watcher: Watcher | None = None,
     resume: bool = False,
+    cluster: str | None = None,
 ) -> GroupResult:
     """Trains each seed on each env. Left out, they are the preset's."""
     members, overrides = Members(), list(overrides)
@@ -70,13 +73,14 @@ def train_group(
     if len(members) < len({*envs} or [0]) * len({*seeds} or [0]):
         raise InputError("Two of the envs have the same name, and would share a folder. Train them one by one.")
     if resume and out and folders.is_group(out):
-        return resume_group(out, _job_overrides(Path(out), members), jobs, watcher)
+        return resume_group(out, _job_overrides(Path(out), members), jobs, watcher, cluster=cluster)
+    refuse_unreachable(cluster)
     folder = folders.create(
         None if out is None else Path(out),
         Path(preset).stem,
         lambda new: write_text(new / folders.GROUP, json.dumps(members, indent=1) + "\n"),
     )
-    return resume_group(folder, [], jobs, watcher)
+    return resume_group(folder, [], jobs, watcher, cluster=cluster)
 
 
 def resume_group(
@@ -85,6 +89,7 @@ def resume_group(
     jobs: int | None = None,
     watcher: Watcher | None = None,
     trust_code: bool = False,
+    cluster: str | None = None,
 ) -> GroupResult:
     """Finishes what is unfinished. The overrides go to every run."""
     group, overrides, watcher = Path(group), list(overrides), watcher or Watcher()
@@ -93,9 +98,8 @@ def resume_group(
     user_code.trust(settings.named_code, remember=True)
     for job in work if trust_code else []:
         user_code.trust(stack([Layer(str(group), job.values, own=False)]).config.code, remember=False)
-    pool = Pool(min(len(work), jobs or jobs_that_fit(plan_settings(settings))), watcher)
-    watcher.note(f"Training {len(work)} runs in {group}, {pool.size} at a time")
-    with folders.locked(group):
+    with folders.locked(group), open_pool(plan_settings(settings), len(work), jobs, cluster, watcher) as pool:
+        watcher.note(f"Training {len(work)} runs in {group}, {pool.size} at a time")
         for job in pool.run(iter(work), len(work)):
             if job.error:
                 watcher.note(f"{job.folder} failed: {job.error}")

@@ -12,10 +12,12 @@ from urllib.parse import quote
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from dqnctl.cluster import refuse_unreachable
 from dqnctl.config import schema
 from dqnctl.config.presets import load_preset
 from dqnctl.errors import InputError, RunError
-from dqnctl.experiments.pool import Job, Pool, jobs_that_fit
+from dqnctl.experiments.jobs import Job
+from dqnctl.experiments.pool import Pool, open_pool
 from dqnctl.experiments.space import Space, as_overrides
 from dqnctl.storage import folder as folders
 from dqnctl.storage.files import write_text
@@ -49,9 +51,12 @@ def tune(
     out: str | Path | None = None,
     jobs: int | None = None,
     watcher: Watcher | None = None,
+    cluster: str | None = None,
 ) -> TuneResult:
     """A study that is already in `out` goes on until it has so many trials."""
-    search = _Search(preset, list(overrides), watcher or Watcher())
+    watcher = watcher or Watcher()
+    search = _Search(preset, list(overrides), watcher)
+    refuse_unreachable(cluster)
     folder = None if out is None else Path(out)
     if not (folder and (folder / folders.STUDY).exists()):
         folder = folders.create(folder, f"tune-{Path(preset).stem}", lambda new: (new / folders.STUDY).touch())
@@ -59,39 +64,39 @@ def tune(
     with (
         folders.locked(folder),
         warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning),
+        open_pool(search.base, max(trials, FINALISTS * FRESH_SEEDS), jobs, cluster, watcher) as pool,
     ):
-        return search.run(folder, trials, jobs)
+        return search.run(folder, trials, pool)
 
 
 class _Search:
     def __init__(self, preset: str | Path, overrides: list[str], watcher: Watcher) -> None:
         self._preset, self._overrides, self._watcher = preset, overrides, watcher
-        self._base, settings = self._plan({}), load_preset(preset, overrides)
+        self.base, settings = self._plan({}), load_preset(preset, overrides)
         self._tune = settings.config.tune
         if not self._tune.space:
             raise InputError(
                 f"{preset} has no tune.space to search. Add one, as in `tune: {{space: {{learner.n_step: [1, 3]}}}}`."
             )
-        if not self._base.config.eval.episodes or "run.seed" in self._tune.space:
+        if not self.base.config.eval.episodes or "run.seed" in self._tune.space:
             raise InputError("Tuning goes by evaluations on seeds of its own: it needs eval.episodes, and no run.seed.")
         try:
             self._space = Space(self._tune)
-            self._grid = self._space.grid(self._base.config.run.seed) if self._tune.sampler == "grid" else None
+            self._grid = self._space.grid(self.base.config.run.seed) if self._tune.sampler == "grid" else None
             for values in self._space.extremes():  # against the schema only, since one may need another to make sense
                 load_preset(preset, [*overrides, *as_overrides(values)])
         except InputError as error:
             raise settings.error(f"tune.space cannot be searched. {error}", "tune.space") from None
         self._running: dict[Job, optuna.Trial] = {}
 
-    def run(self, folder: Path, trials: int, jobs: int | None) -> TuneResult:
+    def run(self, folder: Path, trials: int, pool: Pool) -> TuneResult:
         self._folder, self._study = folder, self._open_study(folder)
         left = max(0, min(trials, len(self._grid or range(trials))) - len(self._ended()))
-        pool = Pool(jobs or jobs_that_fit(self._base), self._watcher, self._keeps_going)
         self._watcher.note(f"Searching with {left} trials in {folder}, {pool.size} at a time")
-        for job in pool.run(self._trials(left), left):
+        for job in pool.run(self._trials(left), left, self._keeps_going):
             self._conclude(job)
         self._draw()
-        values, mean = ({}, None) if pool.stopped_by else self._finals(pool := Pool(pool.size, self._watcher))
+        values, mean = ({}, None) if pool.stopped_by else self._finals(pool)
         if best := None if pool.stopped_by else folder / "best.yaml":
             write_text(best, self._plan(values).yaml())
         ended = self._ended()
@@ -103,9 +108,9 @@ class _Search:
         return plan_run(self._preset, [*self._overrides, *as_overrides(values), *more])
 
     def _open_study(self, folder: Path) -> optuna.Study:
-        config, storage = self._base.config, f"sqlite:///{quote(str((folder / folders.STUDY).resolve()))}"
+        config, storage = self.base.config, f"sqlite:///{quote(str((folder / folders.STUDY).resolve()))}"
         study = optuna.create_study(storage=storage, study_name="dqnctl", direction="maximize", load_if_exists=True)
-        asked = {"settings": self._base.values(), "tune": self._tune.model_dump(mode="json")}
+        asked = {"settings": self.base.values(), "tune": self._tune.model_dump(mode="json")}
         if study.user_attrs.get("asked", asked) != asked:
             raise InputError(f"The study in {folder} was started with other settings. Give another --out.")
         study.set_user_attr("asked", asked)
@@ -128,7 +133,7 @@ class _Search:
                 tried = [trial.params for trial in self._study.get_trials(False)]
                 self._study.enqueue_trial(next(point for point in self._grid if point not in tried))
             trial = self._study.ask(self._space.distributions)
-            seed = self._base.config.run.seed + FRESH_SEEDS + trial.number
+            seed = self.base.config.run.seed + FRESH_SEEDS + trial.number
             try:
                 plan = self._plan(self._space.values(trial.params), f"run.seed={seed}", "run.checkpoint_every=null")
             except InputError as error:  # the values make no sense together
@@ -144,7 +149,8 @@ class _Search:
         trial, config = self._running[job], schema.Config.model_validate(job.values)
         if not config.eval.every or step >= config.run.steps or step % config.eval.every >= config.env.streams:
             return True  # the final one
-        trial.report(mean, step // config.eval.every)
+        with warnings.catch_warnings(action="ignore"):  # a trial that lost its worker reports its steps again
+            trial.report(mean, step // config.eval.every)
         return not trial.should_prune()
 
     def _conclude(self, job: Job) -> None:
@@ -170,7 +176,7 @@ class _Search:
             if len(finalists) < FINALISTS:
                 finalists.setdefault(repr(self._space.values(trial.params)), trial)
         work = {
-            trial.number: [self._final(trial, self._base.config.run.seed + index) for index in range(FRESH_SEEDS)]
+            trial.number: [self._final(trial, self.base.config.run.seed + index) for index in range(FRESH_SEEDS)]
             for trial in finalists.values()
         }
         self._watcher.note(f"Running the best {len(work)} again, each on {FRESH_SEEDS} fresh seeds")

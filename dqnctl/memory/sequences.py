@@ -25,6 +25,11 @@ class Windows:
     lstm_units: int = 0
     stores_state: bool = False
 
+    def leads(self, age: int) -> list[int]:
+        """How far ahead the windows lie that start from the LSTM's state after a row: their burn-in, or else 0."""
+        leads = (self.burn_in, 0) if age + 1 < self.burn_in else (self.burn_in,)
+        return [lead for lead in leads if (age + 1 + lead) % self.stride == 0]
+
 
 class SequenceRing(Ring):
     """Draws windows instead of transitions. One that passes its episode's end is padded with the last row."""
@@ -103,12 +108,10 @@ class SequenceRing(Ring):
         return start // (self._streams * self._stride) * self._streams + start % self._streams
 
     def _store(self, lstm_states: Tensor, rows: Rows, streams: Sequence[int]) -> None:
-        """Keeps each state that a window will start its burn-in from or, if it has none, its learned steps."""
-        burn_in, times, kept = self._windows.burn_in, self._written.tolist(), {}
+        times, kept = self._written.tolist(), {}
         for index, (stream, age) in enumerate(zip(streams, rows["age"].tolist(), strict=True)):
             times[stream] += 1  # the state after a row is the one before the next
-            for lead in (burn_in, 0) if age + 1 < burn_in else (burn_in,):
-                if (age + 1 + lead) % self._stride == 0:
-                    kept[self._slot(self._position(times[stream] + lead, stream))] = index
+            for lead in self._windows.leads(age):
+                kept[self._slot(self._position(times[stream] + lead, stream))] = index
         if kept:
             self._states[list(kept)] = lstm_states[list(kept.values())].to(self._states.device)

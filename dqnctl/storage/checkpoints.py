@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from dqnctl.core.tensors import State
-from dqnctl.storage.folder import BEST, CHECKPOINT, TABLES, folder_of
+from dqnctl.storage.folder import BEST, CHECKPOINT, PIECES, TABLES, folder_of
 from dqnctl.storage.header import Header, read_header
 from dqnctl.storage.logs import first_rows
 from dqnctl.storage.tensors import THREADS, Stored, write_tensors
@@ -44,7 +44,7 @@ class Checkpoints:
 
     def _adopt(self, latest: Header, state: Path) -> None:
         self._latest = latest
-        for file in {*state.glob("memory.*.safetensors")} - {state / name for name in latest.pieces.values()}:
+        for file in {*state.parent.glob(PIECES)} - {state / name for name in latest.pieces.values()}:
             file.unlink(missing_ok=True)
 
 

@@ -7,16 +7,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from dqnctl.errors import InputError
 from dqnctl.storage.files import partial_path, remove_partials, sync, unused_path
 
 RUNS = Path("runs")
 BEST, LAST, MANIFEST, CONFIG = "best.safetensors", "last.safetensors", "run.json", "config.yaml"
-CHECKPOINT, LOCK = "state/checkpoint.safetensors", "state/lock"
+CHECKPOINT, PIECES, LOCK = "state/checkpoint.safetensors", "state/memory.*.safetensors", "state/lock"
 EPISODES, EVALS, METRICS, VALUES = TABLES = ("episodes.csv", "evals.csv", "metrics.csv", "values.csv")
 GROUP, STUDY = "group.json", "study.db"  # mark folders of many runs
 CURVES = "curves.png"
+
+
+class Destination(NamedTuple):
+    name: str  # for a new folder under runs/
+    out: Path | None
+    in_place: bool = False  # `out` holds the checkpoint to go on from, and the caller has locked it
 
 
 def holds_run(folder: Path) -> bool:

@@ -36,7 +36,7 @@ class Standing:
     table_rows: dict[str, int] = field(default_factory=dict)
     evaluated_step: int | None = None
     evaluation: Evaluation | None = None
-    origins: list[int | dict[str, Any]] | None = None  # of the streams; None if the envs failed in mid-step
+    origins: list[int | dict[str, Any]] | None = None  # of the streams; None if they cannot be replayed
     scores: list[float] = field(default_factory=list)  # of the episodes in progress
     global_generators: list[Any] = field(default_factory=list)
 

@@ -23,19 +23,20 @@ class Diagnosis:
     def after_step(self) -> None:
         if not self._support:
             return
-        rows, low, high = self._loop.streams.rows, float(self._support.v_min), float(self._support.v_max)
-        self._discounted *= rows["age"] > 0
-        self._discounted += rows["reward"] * self._loop.config.learner.gamma ** (rows["age"] - 1).clip(0)
+        (rows, streams), low, high = self._loop.streams.newest(), float(self._support.v_min), float(self._support.v_max)
+        discounted = self._discounted[streams.start : streams.stop : streams.step]
+        discounted *= rows["age"] > 0
+        discounted += rows["reward"] * self._loop.config.learner.gamma ** (rows["age"] - 1).clip(0)
         for stream in np.flatnonzero(rows["terminal"] | rows["last"]):
             margin = 0.05 * (high - low)
-            for value in (self._discounted[stream], rows["reward"][stream]):
+            for value in (discounted[stream], rows["reward"][stream]):
                 if not low - margin <= value <= high + margin:
                     self._say(
                         "support",
                         f"An episode had a discounted return of {value:,.1f}, and the categorical head ends at "
                         f"{low:g} and {high:g}. It cannot tell such returns apart. Widen network.head.v_min and v_max.",
                     )
-            self._discounted[stream] = 0
+            discounted[stream] = 0
 
     def after_metrics(self, q_mean: float | None) -> None:
         learner = self._loop.config.learner

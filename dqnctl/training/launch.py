@@ -1,12 +1,13 @@
 """From a plan to a run that goes: anew, from weights, or from a whole state."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
-from dqnctl.builder import build_agent, build_network
+from dqnctl.builder import Parts, build_agent, build_network
 from dqnctl.config.kinds import Ramp
 from dqnctl.core import user_code
 from dqnctl.core.seeds import derive_seed, global_seed
@@ -28,15 +29,16 @@ from dqnctl.training.signals import DeferredSignals
 from dqnctl.training.snapshot import restore
 from dqnctl.training.weights import load_weights
 
-
-@dataclass(frozen=True)
-class Destination:
-    name: str  # for a new folder under runs/
-    out: Path | None
-    in_place: bool = False  # `out` holds the checkpoint to go on from, and the caller has locked it
+OpenLoop = Callable[[Plan, Parts, torch.device], Loop]
 
 
-def launch(plan: Plan, destination: Destination, watcher: Watcher, start: Path | None = None) -> Result:
+def local_loop(plan: Plan, parts: Parts, memory_device: torch.device) -> Loop:
+    return Loop(plan.config, parts, plan.source.streams(plan.config.env.streams), memory_device)
+
+
+def launch(
+    plan: Plan, destination: folders.Destination, watcher: Watcher, start: Path | None, open_loop: OpenLoop
+) -> Result:
     stored = Stored(start) if start else None
     standing = _standing(plan, stored, watcher)
     progress = Progress.after(plan.config.run, standing)
@@ -47,7 +49,7 @@ def launch(plan: Plan, destination: Destination, watcher: Watcher, start: Path |
     for sentence in flight.unfinished:
         watcher.note(sentence)
     with ExitStack() as stack:
-        plan, loop = _assemble(flight, stored, stack, watcher)
+        plan, loop = _assemble(flight, stored, stack, watcher, open_loop)
         if stored and stored.header.standing:
             _restore(loop, stored, watcher)
         else:
@@ -78,7 +80,9 @@ def _standing(plan: Plan, stored: Stored | None, watcher: Watcher) -> Standing:
     return replace(earlier, auto=auto, code=code)
 
 
-def _assemble(flight: Preflight, stored: Stored | None, stack: ExitStack, watcher: Watcher) -> tuple[Plan, Loop]:
+def _assemble(
+    flight: Preflight, stored: Stored | None, stack: ExitStack, watcher: Watcher, open_loop: OpenLoop
+) -> tuple[Plan, Loop]:
     plan, config, device, memory_device = flight.plan, flight.plan.config, flight.device, flight.memory_device
     stack.enter_context(hardware.tuned(device, int(config.run.threads)))
     stack.enter_context(global_seed(derive_seed(config.run.seed, "training")))
@@ -87,7 +91,8 @@ def _assemble(flight: Preflight, stored: Stored | None, stack: ExitStack, watche
     if stored and not stored.header.standing:
         load_weights(network, stored)
     parts = build_agent(config, plan.spaces, device, memory_device, network)
-    loop = Loop(config, parts, stack.enter_context(closing(plan.source.streams(config.env.streams))), memory_device)
+    loop = open_loop(plan, parts, memory_device)
+    stack.enter_context(closing(loop.streams))
     if config.run.compile and not _compile(loop, watcher):
         config = config.model_copy(update={"run": config.run.model_copy(update={"compile": False})})
     return replace(plan, config=config), loop

@@ -15,9 +15,10 @@ from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.tensors import State, nested
 from dqnctl.envs import Statistics
-from dqnctl.envs.streams import Streams
+from dqnctl.envs.streams import Streams, seeded_origins
 from dqnctl.memory.latest import Latest
 from dqnctl.training.acceleration import Hot, accelerated
+from dqnctl.training.acting import Acting
 
 
 class Loop:
@@ -27,12 +28,11 @@ class Loop:
         self.busy: Literal["envs", "agent"] | None = None  # the side that an exception would leave half done
         self._started = False
         seed, device = config.run.seed, parts.actor.device
-        acting = [Noise(seed, "policy", parts.actor.uniforms_size, device)]
+        self._acting = Acting(parts.actor, parts.network.noise_size, seed, config.memory.warmup)
         learning = [Noise(seed, "replay", config.learner.batch_size, memory_device, np.float64)]
         if size := parts.network.noise_size:
-            acting.append(Noise(seed, "acting layers", size, device, normal=True))
             learning.append(Noise(seed, "learning layers", 2 * size, device, normal=True))
-        self._acting, self._learning = Draws(*acting), Draws(*learning)
+        self._learning = Draws(*learning)
         self.memory_device = memory_device
         self.accelerate(compile=False)
 
@@ -43,18 +43,16 @@ class Loop:
             batch, ticket = memory.sample(uniforms)
             memory.write_priorities(ticket, learn(batch, *noise))
 
-        def fast(is_hot: bool, compile: bool, **options: Any) -> Hot:
-            return partial(accelerated, device=device, compile=compile and is_hot, capture=is_hot, **options)
-
-        act = fast(self.parts.acts_hot, compile)(self.parts.actor.act, *self._acting.example())
         # The compiler cannot keep the fused LSTM, and takes longer over an unrolled one than that saves.
-        learning = fast(self.parts.learns_hot, compile and not self.parts.network.lstm_units, then=learner.refresh)
+        learning = self._fast(
+            self.parts.learns_hot, compile and not self.parts.network.lstm_units, then=learner.refresh
+        )
         uniforms, *noise = self._learning.example()
         if self.memory_device == device:
             self._update = learning(update, uniforms, *noise)
         else:  # a graph cannot reach into host memory
             self._update = partial(update, learn=learning(learner.learn, memory.ring.example(len(uniforms)), *noise))
-        self._act = act
+        self._accelerate_acting(compile)
 
     def start(self, statistics: Statistics) -> None:
         self.reset_streams(statistics)
@@ -63,13 +61,12 @@ class Loop:
 
     def go_on(self) -> None:
         """In place of `start`, once the parts, the streams and the counts have been restored."""
-        self._move_schedules()
+        self.parts.schedules.move_to(self.now)
         self.streams.send(self.streams.rows["action"].tolist())
         self._started = True
 
     def reset_streams(self, statistics: Statistics) -> None:
-        seeds = enumerate(map(self.seed_for, range(self.config.env.streams)))
-        self.streams.reset({i: {"seed": seed, "statistics": statistics} if statistics else seed for i, seed in seeds})
+        self.streams.reset(seeded_origins([*map(self.seed_for, range(self.config.env.streams))], statistics))
 
     def seed_for(self, stream: int) -> int:
         return derive_seed(self.config.run.seed, f"env at {self.now}" if self.now else "env", stream)
@@ -93,21 +90,28 @@ class Loop:
         self.updates += 1
 
     def state(self) -> State:
-        return self.parts.state() | nested(acting=self._acting.state(), learning=self._learning.state())
+        return self.parts.state() | nested(acting=self._acting.draws.state(), learning=self._learning.state())
+
+    def _fast(self, is_hot: bool, compile: bool, **options: Any) -> Hot:
+        device = self.parts.actor.device
+        return partial(accelerated, device=device, compile=compile and is_hot, capture=is_hot, **options)
+
+    def _accelerate_acting(self, compile: bool) -> None:
+        self._acting.act = self._fast(self.parts.acts_hot, compile)(self.parts.actor.act, *self._acting.draws.example())
 
     def _answer(self) -> None:
         """Acts on the newest rows, then keeps them and learns while the envs may already be stepping."""
-        parts, streams, before, now = self.parts, self.streams, self.before, self.now
-        self._move_schedules()
-        parts.actor.see(streams.rows)
-        act = parts.actor.act_randomly if now < self.config.memory.warmup else self._act
-        streams.rows["action"] = actions = act(*self._acting.next()).tolist()
-        streams.send(actions)
-        parts.memory.append(streams.rows, range(len(actions)), parts.actor.lstm_state)
+        parts, before, now = self.parts, self.before, self.now
+        parts.schedules.move_to(now)
+        self._act_and_keep()
         for _ in range(self._updates_due()):
             self.update()
         parts.learner.target.after_steps(before, now)
         parts.memory.after_steps(before, now)
+
+    def _act_and_keep(self) -> None:
+        self._acting.answer(self.streams, self.now)
+        self.parts.memory.append(*self.streams.newest(), self.parts.actor.lstm_state)
 
     def _updates_due(self) -> int:
         memory, learner, warmup = self.parts.memory, self.config.learner, self.config.memory.warmup
@@ -115,7 +119,3 @@ class Loop:
             return memory.batches_ready()
         assert isinstance(learner, QLearning)
         return multiples(learner.train_every, max(self.before, warmup), self.now) * learner.updates * bool(len(memory))
-
-    def _move_schedules(self) -> None:
-        for schedule in self.parts.schedules.values():
-            schedule.move_to(self.now)

@@ -73,6 +73,9 @@ class Watcher:
     def evaluated(self, step: int, mean: float) -> None:
         """An exception from here stops the run, after saving."""
 
+    def saved(self) -> None:
+        """The run folder is up to date."""
+
     def tracked(self, running: dict[Path, Progress], done: int, total: int) -> None:
         """How far each of several runs is."""
 

@@ -136,6 +136,7 @@ class Run:
     def _save(self) -> None:
         self._journal.sync()
         self._keeper.save_all(self._folder)
+        self._watcher.saved()
 
     def _result(self, stopped_by: str) -> Result:
         loop, progress, standing = self._loop, self._progress, self._standing

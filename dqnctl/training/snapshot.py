@@ -21,7 +21,8 @@ def snapshot(loop: Loop, standing: Standing) -> State:
     """Gives the tensors, and notes the rest in `standing`. The run is not changed."""
     streams = loop.streams
     standing.previous_step, standing.updates, standing.global_generators = loop.before, loop.updates, global_state()
-    standing.origins, standing.scores = None if loop.busy else list(streams.origins), list(streams.scores)
+    standing.origins = list(streams.origins) if streams.replayable and not loop.busy else None
+    standing.scores = list(streams.scores)
     arrays = {
         "rows": streams.rows.view(np.uint8),
         "trails": np.concatenate(streams.trails, dtype=np.int16),
@@ -56,7 +57,7 @@ def restore(loop: Loop, stored: Stored) -> list[int]:
 def _retrace(loop: Loop, stored: Stored, rows: Rows) -> list[int]:
     standing, streams = stored.header.standing, loop.streams
     assert standing
-    if standing.origins and loop.config.env.restore == "replay":
+    if standing.origins and streams.replayable and loop.config.env.restore == "replay":
         actions, lengths = (stored.tensor(f"streams.{name}").tolist() for name in ("trails", "trail_lengths"))
         trails = [actions[start:end] for start, end in pairwise([0, *accumulate(lengths)])]
         try:

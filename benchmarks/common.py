@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing, contextmanager
 from importlib.metadata import version
@@ -26,12 +27,16 @@ PEER_PYTHON = os.environ.get("PEER_PYTHON", HERE.parent / ".venv-peers/bin/pytho
 
 
 def timed_json(*command):
-    """What a command printed, with its wall time."""
+    """What a command printed, with its wall time and its peak memory in bytes."""
     started = time.perf_counter()
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1]) | {"wall": time.perf_counter() - started}
+    with tempfile.TemporaryFile("w+") as said:
+        process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=said, text=True)
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            said.seek(0)
+            sys.exit(said.read())
+    return json.loads(printed.splitlines()[-1]) | {"wall": time.perf_counter() - started, "peak": usage.ru_maxrss << 10}
 
 
 def dqnctl(*arguments):
@@ -61,9 +66,11 @@ def filled_loop(preset, overrides, steps):
         yield loop
 
 
-def thread_counts():
-    """A peer is timed at the better of these. With a GPU, its threads have nothing to do."""
-    return [1] if DEVICE.type == "cuda" else sorted({1, usable_cores()})
+def best_threads(name, work, *trial):
+    """Of one thread and all cores, the better in a short trial. With a GPU, a peer's threads have nothing to do."""
+    if DEVICE.type == "cuda":
+        return 1
+    return max({1, usable_cores()}, key=lambda threads: peer(name, work, threads, *trial)["steps_per_second"])
 
 
 def hardware():

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from statistics import median
 
-from common import HERE, dqnctl, hardware, peer, thread_counts
+from common import HERE, best_threads, dqnctl, hardware, peer
 
 
 @dataclass
@@ -56,7 +56,7 @@ def measure(name, task):
         f"  {median(seconds):.1f} s a run; the first {seconds[0]:.1f} s, the slowest {max(seconds):.1f} s", flush=True
     )
     if task.zoo:
-        threads = max(thread_counts(), key=lambda n: peer("sb3", name, n, 3000, 1500)["steps_per_second"])
+        threads = best_threads("sb3", name, 3000, 1500)
         theirs = peer("sb3", name, threads, round(runs[0]["steps"], -3), 0)["wall"]
         shares = f"{median(seconds) / theirs:.0%} of that, the slowest {max(seconds) / theirs:.0%}"
         print(f"  SB3 with threads={threads}: {theirs:.1f} s; dqnctl takes {shares}", flush=True)

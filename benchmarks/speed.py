@@ -1,63 +1,81 @@
-"""Steady steps per second of dqnctl and a peer, taking turns on the same settings."""
+"""Training speed of dqnctl and its peers, taking turns on the same settings."""
 
 import argparse
+import os
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
+from unittest.mock import patch
 
-from common import BFLOAT16, DEVICE, dqnctl, hardware, peer, steady_rate, thread_counts
+from common import BFLOAT16, DEVICE, HERE, best_threads, dqnctl, hardware, peer, steady_rate
 
 
 @dataclass
 class Work:
-    peer: str
+    peers: list[str]
     settings: list[str]  # a preset and overrides
     steps: int
-    timed_from: int  # after the warm-up and the first updates
+    timed_from: int  # after the warm-up and the first updates; 0 times the whole command
     variants: dict[str, list[str]]
 
 
-# These runs are too short for `auto` to compile, as it does for the presets at their full length.
-COMPILED, EAGER = ["run.compile=true"], ["run.compile=false"]
+# These runs are too short for `auto` to compile, as it does for the Atari presets at their full length.
+COMPILED, EAGER, COLD = ["run.compile=true"], ["run.compile=false"], "default, empty cache"
+BOTH = {"compiled": COMPILED, "not compiled": EAGER}
 PIXELS = {
     **({"compiled, bfloat16": [*COMPILED, "run.precision=bfloat16"]} if BFLOAT16 else {}),
     "compiled, float32": [*COMPILED, "run.precision=float32"],
-    "not compiled": EAGER,
 }
-PAPER = ["dqn-paper", "memory.capacity=100_000", "memory.warmup=1000", "policy.epsilon=0.1"]
-BOTH = {"compiled": COMPILED, "not compiled": EAGER}
+SHORT = ["memory.capacity=100_000", "memory.warmup=1000"]
+PAPER = ["dqn-paper", *SHORT, "policy.epsilon=0.1"]
+QUANTILES = ["network.head={type: quantile, quantiles: 200}", "learner.optimizer={type: adam, lr: 5e-5, eps: 3.125e-4}"]
 WORKS = {
-    "keras-rl-cartpole": Work("sb3", ["keras-rl-cartpole"], 15_000, 2000, BOTH),
-    "pong": Work("sb3", PAPER, 4000, 1500, PIXELS),
-    "rainbow": Work("tianshou", ["rainbow", "memory.capacity=100_000", "memory.warmup=1000"], 2500, 1500, PIXELS),
+    "keras-rl-cartpole": Work(["sb3", "sbx"], ["keras-rl-cartpole"], 50_000, 0, BOTH | {COLD: []}),
+    "zoo-cartpole": Work(["sb3", "sbx"], [f"{HERE}/zoo-cartpole.yaml"], 15_360, 2560, BOTH),
+    "pong": Work(["sb3"], PAPER, 3500, 1500, PIXELS),
+    "rainbow": Work(["tianshou"], ["rainbow", *SHORT], 2500, 1500, PIXELS),
+    "qr-dqn": Work(["sb3"], [*PAPER, *QUANTILES], 2500, 1500, PIXELS),
 }
 if DEVICE.type == "cuda":
     WORKS = {
-        "pong": Work("sb3", PAPER, 3000, 1500, BOTH),
-        "pong-16": Work("sb3", [*PAPER, "env.streams=16"], 8000, 2000, BOTH),
+        "pong": Work(["sb3"], PAPER, 3000, 1500, BOTH),
+        "pong-16": Work(["sb3"], [*PAPER, "env.streams=16"], 8000, 2000, BOTH),
     }
 
 
-def ours(work, overrides):
-    budget = [f"run.steps={work.steps}", "run.log_every=500", "eval.episodes=0"]
-    with tempfile.TemporaryDirectory() as out:
-        dqnctl("train", *work.settings, *overrides, *budget, "--out", out)
-        return steady_rate(out, work.timed_from)
+def ours(work, variant, steps):
+    steady = ["run.log_every=100", "eval.episodes=0"] if work.timed_from else []
+    with tempfile.TemporaryDirectory() as folder:
+        cache = {"TORCHINDUCTOR_CACHE_DIR": f"{folder}/cache"} if variant == COLD else {}
+        with patch.dict(os.environ, cache):
+            settings = [*work.settings, *work.variants[variant], *steady, f"run.steps={steps}"]
+            run = dqnctl("train", *settings, "--out", f"{folder}/run")
+        return steady_rate(run["run"], work.timed_from) if work.timed_from else steps / run["wall"]
+
+
+def theirs(name, work, program, threads):
+    run = peer(program, name, threads, work.steps, work.timed_from)
+    return run["steps_per_second"] if work.timed_from else work.steps / run["wall"]
 
 
 def compare(name, work, repeats, only):
-    theirs, mine = defaultdict(list), defaultdict(list)
+    trial = (work.timed_from or 500) + min(2560, (work.steps - work.timed_from) // 2), work.timed_from or 500
+    threads = {program: best_threads(program, name, *trial) for program in work.peers}
+    if not work.timed_from:
+        ours(work, "compiled", 100)  # fills the compiler's cache
+    rates = defaultdict(list)
     for _ in range(repeats):
-        for threads in thread_counts():
-            theirs[threads].append(peer(work.peer, name, threads, work.steps, work.timed_from)["steps_per_second"])
-        for variant, overrides in work.variants.items():
-            if only in (None, variant):
-                mine[variant].append(ours(work, overrides))
-    baseline, threads = max((median(rates), threads) for threads, rates in theirs.items())
-    print(f"{name}\n  {f'{work.peer}, best with threads={threads}':32}{baseline:8,.0f} steps/s")
-    for variant, rates in mine.items():
-        print(f"  {f'dqnctl, {variant}':32}{median(rates):8,.0f} steps/s{median(rates) / baseline:7.2f}x", flush=True)
+        for program in work.peers:
+            rates[program].append(theirs(name, work, program, threads[program]))
+        for variant in filter(lambda variant: only in (None, variant), work.variants):
+            rates[variant].append(ours(work, variant, work.steps))
+    print(f"{name}, {'steady' if work.timed_from else 'the whole command'}")
+    medians = {side: median(own) for side, own in rates.items()}
+    for side, rate in medians.items():
+        ratios = "".join(f"{rate / medians[program]:7.2f}x {program}" for program in work.peers if side not in threads)
+        label = f"{side}, best with threads={threads[side]}" if side in threads else f"dqnctl, {side}"
+        print(f"  {label:32}{rate:8,.0f} steps/s{work.steps / rate:7.1f} s{ratios}", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from helpers import CPU, cli, interrupted, make_loop, ramp, replay_traces, run_l
 
 import dqnctl
 from dqnctl.training.acceleration import CudaGraph
+from dqnctl.training.tape import Tape
 
 SMALL = "memory.capacity=120 memory.warmup=40 learner.batch_size=8 learner.train_every=4"
 RAMPS = ramp("learner.optimizer.lr", 1e-3, 1e-4)
@@ -19,6 +20,7 @@ CASES = {
         "keras-rl-cartpole",
         ramp("policy.temperature", 1, 0.1),
     ),
+    "muon": ("cartpole", f"learner.optimizer=muon {RAMPS} network.dueling=average"),
     "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
     "counting": ("cartpole", "policy=thompson_beta"),
     "rainbow": ("rainbow-100k", "learner.n_step=3 run.steps=250 learner.target.every=50"),
@@ -47,6 +49,30 @@ def test_traced_equals_eager(case, monkeypatch):
     eager = loop_for(case)
     replay_traces(monkeypatch)
     assert_same_state(eager, loop_for(case))
+
+
+@pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
+def test_a_tape_equals_eager(case, monkeypatch):
+    monkeypatch.setattr("dqnctl.training.tape.MAX_BYTES", 2**40)
+    taped = loop_for(case)
+    monkeypatch.setattr("dqnctl.training.acceleration.Tape", lambda function: function)
+    assert_same_state(taped, loop_for(case))
+    assert taped._update._steps
+
+
+def test_a_tape_skips_python_unless_the_function_needs_it():
+    total, calls = torch.zeros(2), []
+
+    def accumulate(x):
+        calls.append((x + 1).sum())  # which nothing reads
+        return total.add_(torch.ones(2).mul_(x)) * torch.arange(2)
+
+    tape = Tape(accumulate)
+    assert [tape(torch.full((2,), x)).tolist() for x in (1.0, 2.0, 3.0)] == [[0, 1], [0, 3], [0, 6]]
+    assert calls == [4]
+    branching, drawing = Tape(lambda x: x if x > 0 else -x), Tape(torch.rand_like)
+    assert [branching(torch.tensor(x)).item() for x in (1, -2, 3)] == [1, 2, 3]
+    assert len({drawing(total)[0].item() for _ in range(3)}) == 3
 
 
 @pytest.mark.parametrize("case", ["masked", "rainbow"])

@@ -24,7 +24,7 @@ def learn_from(preset, overrides, entries, rows):
     for age, (cell, reward, action, ending) in enumerate(rows):
         row[0] = (cell, [1, 1, 1, 0], reward, age, bool(ending), ending == "terminated", action)
         loop.parts.memory.append(row, [0])
-        updates.append(loop.parts.memory.batches_ready())
+        updates.append(loop.parts.memory.updates_due(0, 0))
         for _ in range(updates[-1]):
             loop.update()
     return weights, updates

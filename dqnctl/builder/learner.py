@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from dqnctl.builder.shared import Schedules, compute_dtype, own_module, rescaling_of
 from dqnctl.config import schema
+from dqnctl.config.kinds import is_code
 from dqnctl.config.schema import Config
 from dqnctl.learners import losses, optimizers
 from dqnctl.learners.bootstrapping import QLearning, Sarsa
@@ -34,7 +35,7 @@ def build_learner(
         "refresh": Follower(working.parameters(), network.parameters()),
         "head": network.head,
         "target": _target(config, network, working, weights),
-        "optimizer": _optimizer(learner, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),
+        "optimizer": _optimizer(config, network, weights, schedules.add("lr", learner.optimizer.lr, weights.device)),
         "grad_clip": learner.grad_clip,
         "dtype": compute_dtype(config),
     }
@@ -53,7 +54,7 @@ def build_learner(
 
 def build_own_loss(config: Config, device: torch.device) -> nn.Module | None:
     learner = config.learner
-    if isinstance(learner, schema.Bootstrapping) and ":" in learner.loss:
+    if isinstance(learner, schema.Bootstrapping) and is_code(learner.loss):
         return own_module(learner.loss, **learner.loss_kwargs).to(device)
     return None
 
@@ -77,8 +78,12 @@ def _loss(config: Config, learner: schema.Bootstrapping, head: heads.Head, own: 
     return losses.TemporalDifference(own or {"huber": losses.huber, "mse": losses.squared}[learner.loss], rescaling)
 
 
-def _optimizer(config: schema.Learner, weights: Tensor, lr: Tensor) -> optimizers.Optimizer:
-    match config.optimizer:
+def _optimizer(config: Config, network: Network, weights: Tensor, lr: Tensor) -> optimizers.Optimizer:
+    match config.learner.optimizer:
+        case schema.Muon(beta1=beta1, beta2=beta2, eps=eps):
+            matrices = set(network.hidden_matrices())
+            layout = [(part.numel(), len(part) if part in matrices else None) for part in trained(network)]
+            return optimizers.Muon(weights, lr, beta1, beta2, eps, layout=layout, dtype=compute_dtype(config))
         case schema.Adam(beta1=beta1, beta2=beta2, eps=eps):
             return optimizers.Adam(weights, lr, beta1, beta2, eps)
         case schema.RMSProp(decay=decay, eps=eps):

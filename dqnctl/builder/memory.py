@@ -10,28 +10,33 @@ from dqnctl.config.schema import Config
 from dqnctl.core.spaces import Spaces
 from dqnctl.memory import samplers
 from dqnctl.memory.latest import Latest
-from dqnctl.memory.replay import Replay
+from dqnctl.memory.replay import Pace, Replay
 from dqnctl.memory.returns import ReturnRing
 from dqnctl.memory.ring import Ring
 from dqnctl.memory.sequences import SequenceRing, Windows
 
 
 def build_memory(config: Config, spaces: Spaces, schedules: Schedules, device: torch.device) -> Replay | Latest:
-    memory, ring = config.memory, _ring(config, spaces, device)
+    memory, learner, ring = config.memory, config.learner, _ring(config, spaces, device)
+    if isinstance(memory, schema.Latest):
+        return Latest(ring, learner.batch_size, device)
+    assert isinstance(learner, schema.QLearning)
+    pace = Pace(learner.updates, learner.train_every, memory.warmup)
+    return Replay(ring, _sampler(memory, ring.size, schedules, device), pace)
+
+
+def _sampler(memory: schema.Memory, size: int, schedules: Schedules, device: torch.device) -> samplers.Sampler:
     beta = None
     if isinstance(memory, schema.Prioritized) and memory.importance_sampling:
         beta = schedules.add("beta", memory.beta, device)
     match memory:
-        case schema.Latest():
-            return Latest(ring, config.learner.batch_size, device)
-        case schema.Uniform():
-            return Replay(ring, samplers.Uniform(ring.size, device))
         case schema.Proportional(alpha=alpha):
-            return Replay(ring, samplers.Proportional(ring.size, device, alpha, beta))
+            return samplers.Proportional(size, device, alpha, beta)
         case schema.Rank(alpha=alpha, law=law, sort_every=every):
-            return Replay(ring, samplers.Rank(ring.size, device, alpha if law == "power" else None, beta, every))
+            return samplers.Rank(size, device, alpha if law == "power" else None, beta, every)
         case schema.GreedyReplay():
-            return Replay(ring, samplers.Greedy(ring.size, device))
+            return samplers.Greedy(size, device)
+    return samplers.Uniform(size, device)
 
 
 def windows_of(config: Config) -> Windows | None:

@@ -4,6 +4,7 @@ import torch
 
 from dqnctl.builder.shared import CPU, own_module, rescaling_of
 from dqnctl.config import schema
+from dqnctl.config.kinds import is_code
 from dqnctl.config.schema import Config
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Input, Spaces
@@ -23,7 +24,7 @@ def build_network(config: Config, spaces: Spaces) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(config.run.seed, "weights"))
         parts = [_encoder(config, part) for part in spaces.inputs]
-        takes_all = ":" in network.torso and not spaces.has_image
+        takes_all = is_code(network.torso) and not spaces.has_image
         return QNetwork(
             parts,
             network.hidden,
@@ -48,7 +49,7 @@ def _encoder(config: Config, part: Input) -> encoders.Encoder:
         case "image":
             height, width, channels = part.shape
             shape = (frames * channels, height, width)
-            if ":" in config.network.torso:
+            if is_code(config.network.torso):
                 return OwnPictures(_own_torso(config, shape))
             return encoders.Pictures(*build_torso(config.network.torso, shape, config.network.contrast))
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dqnctl.config.kinds import Ramp
+from dqnctl.config.kinds import Ramp, is_code
 from dqnctl.config.schema import Config
 from dqnctl.core import user_code
 from dqnctl.core.rescaling import Rescaling
@@ -37,4 +37,4 @@ def own_module(name: str, /, *arguments: Any, **named: Any) -> nn.Module:
 
 
 def is_hot(name: object) -> bool:
-    return ":" not in str(name) or getattr(user_code.import_class(str(name), nn.Module), "hot", False)
+    return not is_code(name) or getattr(user_code.import_class(str(name), nn.Module), "hot", False)

@@ -1,5 +1,7 @@
 """The `dqnctl` command."""
 
+import atexit
+import gc
 import io
 import json
 import signal
@@ -49,6 +51,9 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def main(_: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False) -> None:
     """Train, evaluate and animate value-based agents. Start with: dqnctl train cartpole"""
+    # Torch's imports make a million lasting objects. Searching those for cycles would take a second or two in all.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error has it, for terminals without Unicode
 

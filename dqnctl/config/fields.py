@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 
 from pydantic.fields import FieldInfo
 
-from dqnctl.config.kinds import Ramp, Section, alternatives, sections
+from dqnctl.config.kinds import Ramp, Section, alternatives, is_code, sections
 from dqnctl.config.layer import Key
 
 OWN_TYPE = "file.py:Name"
@@ -28,7 +28,7 @@ def types_of(kind: Any) -> dict[str, type[Section]]:
 
 def variant(types: dict[str, type[Section]], name: str) -> type[Section]:
     """The section for a type, which may name the user's code."""
-    return types[OWN_TYPE if ":" in name else name]
+    return types[OWN_TYPE if is_code(name) else name]
 
 
 def is_plain_section(kind: Any) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dqnctl.config import schema
+from dqnctl.config.kinds import is_code
 from dqnctl.config.merge import Settings
 from dqnctl.config.schema import Config
 
@@ -61,9 +62,9 @@ def _idle_in_env(config: Config, traits: EnvTraits) -> Iterator[Idle]:
 
 def _idle_in_network(config: Config, traits: EnvTraits) -> Iterator[Idle]:
     network = config.network
-    if ":" not in network.torso:
+    if not is_code(network.torso):
         yield Idle("network.torso_kwargs", "network.torso", "the torso is not one of your own")
-    if network.torso == "mlp" or ":" in network.torso or not (traits.image and config.env.image):
+    if network.torso == "mlp" or is_code(network.torso) or not (traits.image and config.env.image):
         yield Idle(
             "network.contrast", "network.torso" if traits.image else "env.id", "there are no built-in convolutions"
         )
@@ -102,7 +103,7 @@ def _idle_in_learner(config: Config, traits: EnvTraits) -> Iterator[Idle]:
     learner, head = config.learner, config.network.head.type
     if isinstance(learner, schema.Bootstrapping) and head != "scalar":
         yield Idle("learner.loss", "network.head.type", f"a {head} head has a loss of its own")
-    if isinstance(learner, schema.Bootstrapping) and (head != "scalar" or ":" not in learner.loss):
+    if isinstance(learner, schema.Bootstrapping) and (head != "scalar" or not is_code(learner.loss)):
         yield Idle("learner.loss_kwargs", "learner.loss", "the loss is not one of your own")
     if isinstance(learner, schema.QLearning) and learner.target.type == "none":
         yield Idle("learner.double", "learner.target.type", "double Q-learning needs a target network")

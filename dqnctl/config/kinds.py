@@ -71,6 +71,11 @@ EnvId = Annotated[
 ]
 
 
+def is_code(setting: object) -> bool:
+    """Whether a setting names the user's own code."""
+    return isinstance(setting, str) and ":" in setting
+
+
 class Ramp(Section, Generic[T]):
     """A straight line from `start` to `end`, which then stays at `end`."""
 

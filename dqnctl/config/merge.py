@@ -10,7 +10,19 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from dqnctl.config.fields import OWN_TYPE, is_plain_section, kinds_in, types_of, variant, walk
-from dqnctl.config.kinds import Arguments, Code, EnvId, Off, Ramp, Section, alternatives, describe, names, sections
+from dqnctl.config.kinds import (
+    Arguments,
+    Code,
+    EnvId,
+    Off,
+    Ramp,
+    Section,
+    alternatives,
+    describe,
+    is_code,
+    names,
+    sections,
+)
 from dqnctl.config.layer import Key, Layer
 from dqnctl.config.schema import Config, Wrappers
 from dqnctl.errors import InputError, did_you_mean
@@ -122,7 +134,7 @@ class _Merger:
             raise self._wrong_value(key, value, wanted, names(kind)) from None
 
     def _type(self, types: dict[str, type[Section]], value: Any, key: Key) -> str:
-        if OWN_TYPE in types and ":" in str(value):
+        if OWN_TYPE in types and is_code(value):
             return self._code(self._checked(Code, value, key))
         if str(value).lower() not in types:
             raise self._wrong_value(key, value, f"one of {', '.join(types)}", list(types))

@@ -2,7 +2,7 @@
 
 from dqnctl.config import schema
 from dqnctl.config.idle import MAX_TABLE, EnvTraits
-from dqnctl.config.kinds import Ramp
+from dqnctl.config.kinds import Ramp, is_code
 from dqnctl.config.merge import Settings
 from dqnctl.config.schema import Config
 
@@ -10,7 +10,7 @@ from dqnctl.config.schema import Config
 def refuse_contradictions(settings: Settings, traits: EnvTraits) -> None:
     config = settings.config
     env, memory, learner = config.env, config.memory, config.learner
-    convolves = config.network.torso not in ("auto", "mlp", "table") and ":" not in config.network.torso
+    convolves = config.network.torso not in ("auto", "mlp", "table") and not is_code(config.network.torso)
     if convolves and not (traits.image and env.image):
         raise settings.error(
             f"network.torso has convolutions, and {env.id} gives them no pictures. Set network.torso=auto.",

@@ -36,6 +36,7 @@ from dqnctl.config.kinds import (
     Text,
     Widths,
     WrapperName,
+    is_code,
 )
 
 
@@ -331,6 +332,10 @@ class Adam(Optimizer):
     """Added to the denominator: after the square root in Adam, under it in RMSProp."""
 
 
+class Muon(Adam):
+    type: Literal["muon"] = "muon"  # type: ignore[assignment]
+
+
 class RMSProp(Optimizer):
     type: Literal["rmsprop"] = "rmsprop"
     decay: Decay = 0.95
@@ -363,8 +368,8 @@ class Learner(Section):
     """The discount per step."""
     batch_size: BatchSize = 128
     """Transitions, or sequences, per update."""
-    optimizer: Adam | RMSProp | SGD = Adam()
-    """How gradients become weight changes."""
+    optimizer: Adam | Muon | RMSProp | SGD = Adam()
+    """How gradients become weight changes. `muon` is Adam with orthogonal steps for the hidden layers' matrices."""
     grad_clip: Positive | None = None
     """Scale the gradient down to this norm."""
 
@@ -499,7 +504,7 @@ class Config(Section):
         """Each name of the user's own code."""
         names = [self.env.id, *(wrapper.type for wrapper in self.env.wrappers), self.policy.type]
         names += [str(name) for name in (self.network.torso, getattr(self.learner, "loss", ""))]
-        return [name for name in names if ":" in name]
+        return [name for name in names if is_code(name)]
 
     @property
     def eval_env(self) -> Env:

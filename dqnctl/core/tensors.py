@@ -79,11 +79,11 @@ class DeviceRows:
     def __init__(self, row: np.dtype[np.void], count: int, device: torch.device) -> None:
         # NumPy's zeros take up memory only once they are written to.
         shape = (count, row.itemsize)
-        on_host = device.type == "cpu"
+        self._on_host = np.zeros(shape, np.uint8) if device.type == "cpu" else None
         self.bytes = (
-            torch.from_numpy(np.zeros(shape, np.uint8))
-            if on_host
-            else torch.zeros(shape, dtype=torch.uint8, device=device)
+            torch.zeros(shape, dtype=torch.uint8, device=device)
+            if self._on_host is None
+            else torch.from_numpy(self._on_host)
         )
         self.fields: dict[str, Tensor] = {}
         for name, (dtype, start, *_) in (row.fields or {}).items():
@@ -91,9 +91,11 @@ class DeviceRows:
             self.fields[name] = column.view(count, *dtype.shape)
 
     def write(self, rows: Rows, positions: list[int] | None = None) -> None:
-        packed = torch.from_numpy(rows.view(np.uint8).reshape(len(rows), -1))
-        if positions is None:
-            self.bytes.copy_(packed)
+        packed = rows.view(np.uint8).reshape(len(rows), -1)
+        if self._on_host is not None:  # NumPy's calls cost a fifth of torch's
+            self._on_host[slice(None) if positions is None else positions] = packed
+        elif positions is None:
+            self.bytes.copy_(torch.from_numpy(packed))
         else:
-            device = self.bytes.device
-            self.bytes.index_copy_(0, torch.from_numpy(np.array(positions)).to(device), packed.to(device))
+            places, packed_there = (torch.from_numpy(np.asarray(x)).to(self.bytes.device) for x in (positions, packed))
+            self.bytes.index_copy_(0, places, packed_there)

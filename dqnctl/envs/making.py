@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from gymnasium.wrappers import RescaleObservation
 
 from dqnctl.config import schema
+from dqnctl.config.kinds import is_code
 from dqnctl.core import user_code
 from dqnctl.envs.normalizers import Normalizers, Statistics
 from dqnctl.envs.spaces import inputs_of
@@ -70,7 +71,7 @@ def has_bounded_values(env: gymnasium.Env[Any, Any]) -> bool:
 
 
 def _wrapper_class(name: str) -> type[Any]:
-    if ":" not in name:
+    if not is_code(name):
         user_code.trust([name := f"gymnasium.wrappers:{name}"], remember=False)
     return user_code.import_class(name, gymnasium.Wrapper)
 

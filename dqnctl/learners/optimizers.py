@@ -1,6 +1,7 @@
 """Optimisers over one weight vector. Compiled, each step fuses into one pass over it. All are hot."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -41,11 +42,52 @@ class Adam:
         mean_rate, square_rate = self._rates.unbind()
         self._mean.lerp_(gradient, mean_rate)
         self._square.lerp_(gradient.square_(), square_rate)
-        self._weights.addcdiv_(self._mean, self._square.sqrt().add_(self._eps).div_(self._lr), value=-1)
+        self._move()
         self._rates.div_(self._rates + self._betas)
 
     def state(self) -> State:
         return {"mean": self._mean, "square": self._square, "rates": self._rates}
+
+    def _move(self) -> None:
+        self._weights.addcdiv_(self._mean, self._square.sqrt().add_(self._eps).div_(self._lr), value=-1)
+
+
+class Muon(Adam):
+    """Moves each hidden layer's matrix equally far in all directions of its mean gradient (Jordan et al. 2024).
+
+    The other weights get Adam's step, and a matrix's is scaled to that size, so that one rate suits both.
+    """
+
+    ADAM_SIZE = 0.2  # the usual root mean square of Adam's step (Liu et al. 2025)
+
+    def __init__(self, *adam: Any, layout: Sequence[tuple[int, int | None]], dtype: torch.dtype) -> None:
+        """`layout` has each parameter's size and, for such a matrix, its rows."""
+        super().__init__(*adam)
+        self._sizes, self._rows, self._dtype = [size for size, _ in layout], [rows for _, rows in layout], dtype
+
+    def _move(self) -> None:
+        steps = []
+        for mean, square, rows in zip(
+            self._mean.split(self._sizes), self._square.split(self._sizes), self._rows, strict=True
+        ):
+            if rows:
+                matrix = orthogonalized(mean.view(rows, -1), self._dtype)
+                steps.append(matrix.float().flatten() * (self.ADAM_SIZE * max(matrix.shape) ** 0.5))
+            else:
+                steps.append(mean / (square.sqrt() + self._eps))
+        self._weights.addcmul_(torch.cat(steps), self._lr, value=-1)
+
+
+def orthogonalized(matrix: Tensor, dtype: torch.dtype) -> Tensor:
+    """The same singular vectors, with singular values near 1, by a Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalized(matrix.T, dtype).T
+    matrix = (matrix / matrix.norm().clamp(min=1e-20)).to(dtype)
+    linear, cubic, quintic = 3.4445, -4.775, 2.0315
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+    return matrix
 
 
 class RMSProp:

@@ -21,7 +21,7 @@ class Latest:
         self._span = np.zeros(2, np.int64)  # how many have been handed out, and how many queued
         self._batch = torch.zeros(batch_size, dtype=torch.int64, device=device)
 
-    def batches_ready(self) -> int:
+    def updates_due(self, before: int, now: int) -> int:
         return (self._span.item(1) - self._span.item(0)) // len(self._batch)
 
     def append(self, rows: Rows, streams: Sequence[int], lstm_states: Tensor | None = None) -> None:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torch import Tensor
 
+from dqnctl.core.schedule import multiples
 from dqnctl.core.spaces import Rows
 from dqnctl.core.tensors import Batch, State, nested
 from dqnctl.memory.priorities import Ticket
@@ -12,10 +14,19 @@ from dqnctl.memory.ring import Ring
 from dqnctl.memory.samplers import Sampler
 
 
+class Pace(NamedTuple):
+    """So many updates every so many steps, after the warm-up."""
+
+    updates: int = 1
+    every: int = 1
+    warmup: int = 0
+
+
 @dataclass
 class Replay:
     ring: Ring
     sampler: Sampler
+    pace: Pace = field(default_factory=Pace)
     _unsettled: dict[int, bool] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -26,6 +37,10 @@ class Replay:
 
     def break_off(self, stream: int) -> None:
         self._unsettled |= self.sampler.drawable.track(self.ring.break_off(stream))
+
+    def updates_due(self, before: int, now: int) -> int:
+        updates, every, warmup = self.pace
+        return updates * multiples(every, max(before, warmup), now) if len(self) else 0
 
     def prepare(self) -> None:
         """Brings the sampler up to date with the appends, which is cheaper for many at once. Call before `sample`."""

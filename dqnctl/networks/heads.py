@@ -31,7 +31,7 @@ class Quantiles(Head):
         return self._rescaling.unsquash(outputs)
 
     def mean(self, distribution: Tensor) -> Tensor:
-        return distribution.mean(-1)
+        return distribution.mean(-1) if self.width > 1 else distribution.squeeze(-1)
 
 
 class Categorical(Head):

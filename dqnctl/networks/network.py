@@ -35,6 +35,10 @@ class Network(nn.Module):
         """Switches dropout and batch statistics on in the user's torso. They are off at all other times."""
         return nullcontext()
 
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """The weights of the convolutions and the hidden layers."""
+        return []
+
     def working_copy(self, dtype: torch.dtype) -> Self:
         """Has its own large weights, in the `dtype` that it computes in, and shares the rest with this network."""
         return self

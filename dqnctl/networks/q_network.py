@@ -63,10 +63,14 @@ class QNetwork(Network):
         for torso in self._own_torsos:
             torso.eval()
 
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        layers = nn.ModuleList(filter(None, [self.encoders, self.hidden, self.value_hidden]))
+        return [weights for weights in layers.parameters() if weights.ndim > 1]
+
     def working_copy(self, dtype: torch.dtype) -> Self:
         twins: dict[int, Tensor] = {id(tensor): tensor for tensor in (*self.parameters(), *self.buffers())}
-        for weights in nn.ModuleList(filter(None, [self.encoders, self.hidden, self.value_hidden])).parameters():
-            if weights.ndim > 1 and weights.dtype != dtype:
+        for weights in self.hidden_matrices():
+            if weights.dtype != dtype:
                 twins[id(weights)] = nn.Parameter(weights.detach().to(dtype), weights.requires_grad)
         return deepcopy(self, twins)
 

@@ -1,4 +1,4 @@
-"""Runs a hot function eagerly, compiled or as a CUDA graph.
+"""Runs a hot function eagerly, from a tape, compiled or as a CUDA graph.
 
 A hot function takes and returns only tensors, draws no random numbers and never branches on a tensor's value. It
 may change the tensors that it closes over, in place. One trace of it therefore holds for every later call.
@@ -12,10 +12,13 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
+from dqnctl.training.tape import Tape
+
 Hot = Callable[..., Any]
 
 INDUCTOR_OPTIONS = {
     "cpp_wrapper": True,  # small kernels take less time than the Python that would call them
+    "cpp.vec_isa_ok": True,  # its trials of the compiler take a second, and a failure only means no compiling
     "size_asserts": False,
     "alignment_asserts": False,
     "compile_threads": 1,  # no pool of worker processes
@@ -24,7 +27,7 @@ INDUCTOR_OPTIONS = {
 
 def traced(function: Hot, *examples: Any, compile: bool = False) -> Hot:
     """The function as one graph, its backward pass and optimiser included. Tracing does not run it."""
-    from torch._inductor import compile as inductor
+    from torch._inductor import standalone_compile
     from torch.fx.experimental.proxy_tensor import make_fx
 
     from dqnctl.training.rewrites import rewrite
@@ -43,7 +46,11 @@ def traced(function: Hot, *examples: Any, compile: bool = False) -> Hot:
     run: Hot = graph
     if compile:
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # its advice is for us, not for users
-            run = inductor(graph, [*inputs, *state], options=INDUCTOR_OPTIONS)
+            # `torch._inductor.compile` would pass its cache by, and generate the code anew in each run.
+            options = {"config_patches": INDUCTOR_OPTIONS}
+            run = standalone_compile(graph, [*inputs, *state], dynamic_shapes="from_example_inputs", options=options)
+    if all(isinstance(example, Tensor) for example in examples):
+        return lambda *arguments: run(*arguments, *state)
     return lambda *arguments: run(*_tensors(arguments), *state)
 
 
@@ -94,7 +101,9 @@ def accelerated(
         then()
         return result
 
-    return CudaGraph(both, device) if capture and device.type == "cuda" else both
+    if capture and device.type == "cuda":
+        return CudaGraph(both, device)
+    return Tape(both) if capture and not compile and all(isinstance(x, Tensor) for x in examples) else both
 
 
 def _tensors(tree: Any) -> list[Tensor]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dqnctl.config.fields import flat
+from dqnctl.config.kinds import is_code
 from dqnctl.config.layer import Layer, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import stack
@@ -52,7 +53,7 @@ def refuse_changes(settings: Settings, header: Header, allowed: tuple[str, ...],
     """The user's code may always be named anew, in case it has moved."""
     before, now = dict(flat(header.config)), dict(flat(settings.config.model_dump()))
     for key, origin in settings.origins.items():
-        moved_code = ":" in str(before.get(key)) and now.get(key) in settings.config.code
+        moved_code = is_code(before.get(key)) and now.get(key) in settings.config.code
         if origin.chosen and not moved_code and not _is_among(key, allowed):
             raise settings.error(f"{key} {why}", key)
 

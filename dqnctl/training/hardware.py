@@ -1,12 +1,14 @@
 """Chooses device, threads, precision and compilation from the config and the machine, never from a clock or a cache."""
 
 import ctypes
+import math
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
+from dqnctl.config.kinds import is_code
 from dqnctl.config.schema import Config
 from dqnctl.core.machine import usable_cores
 from dqnctl.errors import InputError
@@ -17,7 +19,7 @@ WORK_FOR_THREADS = 2e7  # weights x batch; below it, waking a second thread cost
 
 # Rough costs in seconds, whose ratios decide whether compiling pays.
 COMPILING_COSTS = 12.0
-SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT = 50e-6, 500e-6, 1e-9
+SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT, SAVED_PER_PIXEL = 5e-6, 120e-6, 3e-9, 5e-9
 
 
 def choose_device(config: Config, or_another: bool = False) -> torch.device:
@@ -61,12 +63,13 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
         "threads": choose_threads(config, device, weights * config.learner.batch_size * length)
     }
     if run.precision == "auto":
-        suits = _convolves(config) and ":" not in config.network.torso and has_bfloat16(device)
+        suits = _convolves(config) and not is_code(config.network.torso) and has_bfloat16(device)
         choices["precision"] = "bfloat16" if suits else "float32"
     if run.compile == "auto":
-        saved = run.steps / config.env.streams * SAVED_PER_ACT
-        saved += (not config.network.lstm) * plan.updates * (SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT)
-        choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS and ":" not in config.network.torso
+        pixels = config.env.frame_stack * sum(math.prod(x.shape) for x in plan.spaces.inputs if x.kind == "image")
+        per_update = SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT + config.learner.batch_size * pixels * SAVED_PER_PIXEL
+        saved = run.steps / config.env.streams * SAVED_PER_ACT + (not config.network.lstm) * plan.updates * per_update
+        choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS and not is_code(config.network.torso)
     return config.model_copy(update={"run": run.model_copy(update=choices)})
 
 

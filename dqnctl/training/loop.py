@@ -9,14 +9,12 @@ import torch
 from torch import Tensor
 
 from dqnctl.builder import Parts
-from dqnctl.config.schema import Config, QLearning
+from dqnctl.config.schema import Config
 from dqnctl.core.noise import Draws, Noise
-from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.tensors import State, nested
 from dqnctl.envs import Statistics
 from dqnctl.envs.streams import Streams, seeded_origins
-from dqnctl.memory.latest import Latest
 from dqnctl.training.acceleration import Hot, accelerated
 from dqnctl.training.acting import Acting
 
@@ -104,7 +102,7 @@ class Loop:
         parts, before, now = self.parts, self.before, self.now
         parts.schedules.move_to(now)
         self._act_and_keep()
-        for _ in range(self._updates_due()):
+        for _ in range(parts.memory.updates_due(before, now)):
             self.update()
         parts.learner.target.after_steps(before, now)
         parts.memory.after_steps(before, now)
@@ -112,10 +110,3 @@ class Loop:
     def _act_and_keep(self) -> None:
         self._acting.answer(self.streams, self.now)
         self.parts.memory.append(*self.streams.newest(), self.parts.actor.lstm_state)
-
-    def _updates_due(self) -> int:
-        memory, learner, warmup = self.parts.memory, self.config.learner, self.config.memory.warmup
-        if isinstance(memory, Latest):
-            return memory.batches_ready()
-        assert isinstance(learner, QLearning)
-        return multiples(learner.train_every, max(self.before, warmup), self.now) * learner.updates * bool(len(memory))

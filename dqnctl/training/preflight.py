@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from dqnctl.builder import build_network
-from dqnctl.config.kinds import Ramp, Section
+from dqnctl.config.kinds import Ramp, Section, is_code
 from dqnctl.core.machine import usable_memory
 from dqnctl.errors import InputError
 from dqnctl.training import hardware
@@ -75,7 +75,7 @@ def preflight(plan: Plan, folder: Path, saved_bytes: int = 0) -> Preflight:
     device = hardware.choose_device(plan.config, plan.any_device)
     plan = replace(plan, config=settled(plan.config, plan.spaces.has_image))
     # Counted without being allocated, unless the user's code is part of it.
-    with torch.device("cpu" if ":" in plan.config.network.torso else "meta"):
+    with torch.device("cpu" if is_code(plan.config.network.torso) else "meta"):
         network = build_network(plan.config, plan.spaces)
     own = {name: list(module.parameters(recurse=False)) for name, module in network.named_modules()}
     layers = {

@@ -7,13 +7,32 @@ from torch.fx import GraphModule
 from dqnctl.core.machine import processor
 
 MIN_MULTIPLICATIONS = 1_500_000  # in a product that is worth another kernel
+WORDS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 aten = torch.ops.aten
 
 
 def rewrite(traced: GraphModule) -> None:
+    _move_pixels_as_words(traced)
     if "AMD" in processor() and torch.cpu._is_avx512_supported() and torch.backends.mkldnn.is_available():
         _reroute_products(traced)
+
+
+def _move_pixels_as_words(traced: GraphModule) -> None:
+    """Where a reordering of gray pictures keeps a few pixels together, as space-to-depth does, one move takes them.
+
+    Otherwise the compiler would work out a frame's place in the ring, and convert a vector, for each such few.
+    """
+    for node in traced.graph.find_nodes(op="call_function", target=aten.permute.default):
+        pixels, order = node.args[0].meta["val"], node.args[1]
+        is_gray = pixels.is_cpu and pixels.dtype == torch.uint8 and pixels.ndim > 2 and pixels.shape[-1] == 1
+        if is_gray and order[-1] == pixels.ndim - 2 and pixels.shape[-2] in WORDS:
+            node.target = _permuted_words
+
+
+def _permuted_words(pixels: Tensor, order: list[int]) -> Tensor:
+    words = pixels.squeeze(-1).view(WORDS[pixels.shape[-2]]).unsqueeze(-1)
+    return words.permute(order).contiguous().view(torch.uint8)
 
 
 def _reroute_products(traced: GraphModule) -> None:
@@ -21,6 +40,8 @@ def _reroute_products(traced: GraphModule) -> None:
     for node in traced.graph.nodes:
         if node.target in (aten.mm.default, aten.addmm.default):
             *bias, left, right = node.args
+            if bias and (node.kwargs or bias[0].meta["val"].ndim > 1):
+                continue
             result, inner = node.meta["val"], left.meta["val"].shape[1]
             if not result.is_cpu or result.numel() * inner < MIN_MULTIPLICATIONS:
                 continue

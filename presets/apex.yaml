@@ -1,9 +1,9 @@
 # Horgan et al. 2018, "Distributed Prioritized Experience Replay". Choose the game with --env.
 # The departures noted in dqn-paper for the env and the precision hold here too.
 extends: dqn-paper
-description: Ape-X DQN as in the 2018 paper, on one machine (360 streams, 13 GiB of replay)
+description: Ape-X DQN as in the 2018 paper (360 streams, 13 GiB of replay)
 env:
-  # Departure: the actors are streams, which always act on the newest weights.
+  # Departure: the actors are streams. They act on the newest weights, or with --cluster renew them every 50 steps.
   streams: 360
   atari: {life_loss_terminal: false}
 network:

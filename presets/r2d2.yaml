@@ -1,7 +1,7 @@
 # Kapturowski et al. 2019, "Recurrent Experience Replay in Distributed Reinforcement Learning". Choose the game with --env.
 # The departures noted in apex hold here too.
 extends: apex
-description: R2D2 as in the 2019 paper, on one machine (256 streams, 27 GiB of replay)
+description: R2D2 as in the 2019 paper (256 streams, 27 GiB of replay)
 env:
   streams: 256
   reward_clip: false

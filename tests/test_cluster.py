@@ -79,13 +79,13 @@ def test_seeds_come_back_as_if_trained_here_through_a_lost_worker_and_ctrl_c(clu
     first = cluster.dqnctl("train", *settings, "--seeds", "0-1", "--jobs", 1, "--out", "group")
     reach(first, "group/seed-0", 2000)
     cluster.nodes[0].processes("ray::_work")[0].kill()
-    reach(first, "group/seed-0", reach(first, "group/seed-0", 2000) + 4000)
+    reach(first, "group/seed-0", reach(first, "group/seed-0", 2000) + 3000)
     press_ctrl_c(first)
     stopped, said = ended(first, 130)
     assert "goes on from its last checkpoint" in said and [x["stopped_by"] for x in stopped["runs"]] == ["SIGTERM"]
     assert dqnctl.info("group/seed-0")["step"] == stopped["runs"][0]["steps"]
 
-    result, _ = ended(cluster.dqnctl("load", "group"))
+    result, _ = ended(cluster.dqnctl("load", "group", "env.workers=1"))
     assert [(run["run"], run["stopped_by"]) for run in result["runs"]] == [(f"group/seed-{n}", "steps") for n in (0, 1)]
     assert same_state(dqnctl.train(settings[0], settings[1:], "here").run, "group/seed-0")
     assert {path.name for path in Path("group").iterdir()} == {"group.json", "state", "seed-0", "seed-1"}

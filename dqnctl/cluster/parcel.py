@@ -38,7 +38,7 @@ class Parcel:
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-            user_code.relocate(place, folder / Path(place).name)
+            user_code.copies[place] = folder / Path(place).name
 
 
 def _imported_from(folder: Path) -> Iterator[str]:

@@ -23,7 +23,7 @@ T = TypeVar("T")
 LIBRARIES = {"torch", "numpy", "gymnasium", "ale_py", "PIL", "pydantic", "safetensors", "yaml", "rich"}
 
 _trusted_here: set[str] = set()
-_copies: dict[str, Path] = {}
+copies: dict[str, Path] = {}  # imported in place of the files that a config names, where those lie on another machine
 
 
 def place_of(reference: str) -> str:
@@ -51,11 +51,6 @@ def trusted_here() -> list[str]:
     return [f"{place}:" for place in _trusted_here]
 
 
-def relocate(place: str, copy: Path) -> None:
-    """Has this process import a copy of a file that lies on another machine."""
-    _copies[place] = copy
-
-
 def import_place(reference: str) -> ModuleType:
     place = place_of(reference)
     if place not in _trusted_here and place not in _remembered():
@@ -64,7 +59,7 @@ def import_place(reference: str) -> ModuleType:
             "--trust-code."
         )
     if place.endswith(".py"):
-        return _import_file(_copies.get(place, Path(place)))
+        return _import_file(copies.get(place, Path(place)))
     try:
         return importlib.import_module(place)
     except ModuleNotFoundError as error:

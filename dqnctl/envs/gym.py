@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -76,7 +77,7 @@ class GymSource(Source):
             return GymStreams(Copies(self.single, self.spaces, range(count)), self.spaces, count, config.reward_clip)
         # A worker imports named code itself, but knows nothing of what this process has registered.
         spec = None if user_code.place_of(config.id) else self._spec
-        open_copies = partial(_open_in_worker, spec, config, self._statistics, self.spaces)
+        open_copies = partial(_open_in_worker, user_code.copies, spec, config, self._statistics, self.spaces)
         workers = Workers(open_copies, count, min(count, config.workers))
         return GymStreams(workers, self.spaces, count, config.reward_clip)
 
@@ -123,9 +124,15 @@ def _check_first_observation(spaces: Spaces, observation: Any) -> None:
 
 
 def _open_in_worker(
-    spec: EnvSpec | None, config: schema.Env, frozen: Statistics | None, spaces: Spaces, streams: range
+    copies: dict[str, Path],
+    spec: EnvSpec | None,
+    config: schema.Env,
+    frozen: Statistics | None,
+    spaces: Spaces,
+    streams: range,
 ) -> Copies:
     user_code.trust([config.id, *(wrapper.type for wrapper in config.wrappers)], remember=False)  # as the parent did
+    user_code.copies.update(copies)
     return Copies(partial(make_env, spec or find_spec(config.id), config, frozen), spaces, streams)
 
 

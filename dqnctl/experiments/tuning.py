@@ -170,9 +170,7 @@ class _Search:
     def _finals(self, pool: Pool) -> tuple[dict[str, Any], float | None]:
         """The best of many noisy scores is mostly luck, so the winner is named by runs that took no part in that."""
         finalists: dict[str, FrozenTrial] = {}
-        for trial in sorted(
-            self._study.get_trials(False, [TrialState.COMPLETE]), key=lambda trial: -(trial.value or 0)
-        ):
+        for trial in sorted(self._study.get_trials(False, [TrialState.COMPLETE]), key=_merit, reverse=True):
             if len(finalists) < FINALISTS:
                 finalists.setdefault(repr(self._space.values(trial.params)), trial)
         work = {
@@ -209,3 +207,8 @@ class _Search:
         enough = len({trial.value for trial in ended}) > 1
         shares = optuna.importance.get_param_importances(together, evaluator=evaluator) if enough else {}
         write_importance(shares, self._folder / "importance.png")
+
+
+def _merit(trial: FrozenTrial) -> tuple[float, float]:
+    """Where a task has a top score, many trials share it. One that held it for longer is less likely to be lucky."""
+    return trial.value or 0, fmean(trial.intermediate_values.values() or [0])

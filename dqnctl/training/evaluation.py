@@ -8,11 +8,13 @@ import torch
 
 from dqnctl.actor import Actor
 from dqnctl.agent import Agent
+from dqnctl.config.kinds import is_code
 from dqnctl.core.evaluation import Evaluation, Playthrough
 from dqnctl.core.seeds import derive_seed, global_seed
 from dqnctl.envs import Source
 from dqnctl.policies.rules import EpsilonGreedy, Greedy
 from dqnctl.training.plan import EVAL_STREAMS
+from dqnctl.training.tape import Tape
 
 
 def play(agent: Agent, source: Source, count: int, seed: int, poll: Callable[[], None] = lambda: None) -> Evaluation:
@@ -21,6 +23,7 @@ def play(agent: Agent, source: Source, count: int, seed: int, poll: Callable[[],
     width = min(count, EVAL_STREAMS if settings.streams == "auto" else settings.streams)
     policy = EpsilonGreedy(torch.tensor(settings.epsilon), Greedy())
     actor = Actor(agent.network, policy, agent.spaces, width, agent.config.env.frame_stack)
+    act = Tape(actor.act) if actor.device.type == "cpu" and not is_code(agent.config.network.torso) else actor.act
     episodes = [Playthrough(derive_seed(seed, "episode", index)) for index in range(count)]
     waiting, free = iter(episodes), list(range(width))
     playing: dict[int, tuple[Playthrough, np.random.Generator]] = {}
@@ -39,7 +42,7 @@ def play(agent: Agent, source: Source, count: int, seed: int, poll: Callable[[],
                 for stream, (_, generator) in playing.items():
                     generator.random(dtype=np.float32, out=uniforms[stream])
             actor.see(streams.rows)
-            actions = actor.act(torch.from_numpy(uniforms).to(actor.device)).tolist()
+            actions = act(torch.from_numpy(uniforms).to(actor.device)).tolist()
             streams.step(actions, list(playing))
             free = []
             for stream, (episode, _) in list(playing.items()):

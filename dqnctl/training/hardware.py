@@ -67,7 +67,9 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
         choices["precision"] = "bfloat16" if suits else "float32"
     if run.compile == "auto":
         pixels = config.env.frame_stack * sum(math.prod(x.shape) for x in plan.spaces.inputs if x.kind == "image")
-        per_update = SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT + config.learner.batch_size * pixels * SAVED_PER_PIXEL
+        per_update = (
+            SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT + config.learner.batch_size * pixels * SAVED_PER_PIXEL
+        )
         saved = run.steps / config.env.streams * SAVED_PER_ACT + (not config.network.lstm) * plan.updates * per_update
         choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS and not is_code(config.network.torso)
     return config.model_copy(update={"run": run.model_copy(update=choices)})

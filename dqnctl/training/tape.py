@@ -114,21 +114,17 @@ def _refilling(op: OpOverload, args: Any, kwargs: dict[str, Any], result: Any) -
     if name in ("_to_copy", "clone"):
         return partial(result.copy_, args[0])
     functions = [getattr(space, name, None) for space in (torch._C._VariableFunctions, torch._C._nn)]
-    for function in filter(None, functions):
-        if step := _if_it_works(partial(function, *args, **kwargs, out=result)):
-            return step
+    candidates = [partial(function, *args, **kwargs, out=result) for function in functions if function]
     for overload in (getattr(op.overloadpacket, name) for name in op.overloadpacket.overloads()):
-        outs = [argument.name for argument in overload._schema.arguments if argument.is_out]
-        if len(outs) == 1 and (step := _if_it_works(partial(overload, *args, **kwargs, **{outs[0]: result}))):
-            return step
+        if len(outs := [argument.name for argument in overload._schema.arguments if argument.is_out]) == 1:
+            candidates.append(partial(overload, *args, **kwargs, **{outs[0]: result}))
+    expected = result.clone()
+    for step in candidates:  # one of the same name may take other arguments
+        with suppress(TypeError, RuntimeError):
+            if step().equal(expected):
+                return step
+        result.copy_(expected)
     return lambda: result.copy_(op(*args, **kwargs))
-
-
-def _if_it_works(step: Step) -> Step | None:
-    with suppress(TypeError, RuntimeError):
-        step()
-        return step
-    return None
 
 
 def _copy_results(compute: Callable[[], Any], results: Any, grad_mode: bool) -> None:

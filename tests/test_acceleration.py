@@ -84,7 +84,12 @@ def test_a_ring_on_another_device_gives_the_same_run(case, monkeypatch):
 
 @pytest.mark.parametrize(
     ("case", "overrides"),
-    [("vectors", "network.hidden=[512,512]"), ("rainbow", "run.precision=float32"), ("sarsa", "")],
+    [
+        ("vectors", "network.hidden=[512,512]"),
+        ("muon", "network.hidden=[256,256]"),
+        ("rainbow", "run.precision=float32"),
+        ("sarsa", ""),
+    ],
 )
 def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
     preset, base = CASES[case]

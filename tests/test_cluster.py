@@ -71,8 +71,8 @@ def test_seeds_come_back_as_if_trained_here_through_a_lost_worker_and_ctrl_c(clu
     settings = [
         "dqn-cartpole",
         recollection,
-        "run.steps=30_000",
-        "run.checkpoint_every=2000",
+        "run.steps=20_000",
+        "run.checkpoint_every=1000",
         "eval.every=null",
         *QUICK,
     ]

@@ -1,12 +1,13 @@
-"""Rewrites of a traced graph that the compiler does not make itself. None changes what the graph computes."""
+"""Rewrites of a traced graph that the compiler does not make itself. None changes more than the rounding."""
 
 import torch
 from torch import Tensor
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 
 from dqnctl.core.machine import processor
 
 MIN_MULTIPLICATIONS = 1_500_000  # in a product that is worth another kernel
+LONG_LOOP = 50_000  # elements
 WORDS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 aten = torch.ops.aten
@@ -14,6 +15,7 @@ aten = torch.ops.aten
 
 def rewrite(traced: GraphModule) -> None:
     _move_pixels_as_words(traced)
+    _lighten_long_loops(traced)
     if "AMD" in processor() and torch.cpu._is_avx512_supported() and torch.backends.mkldnn.is_available():
         _reroute_products(traced)
 
@@ -35,12 +37,39 @@ def _permuted_words(pixels: Tensor, order: list[int]) -> Tensor:
     return words.permute(order).contiguous().view(torch.uint8)
 
 
+def _lighten_long_loops(traced: GraphModule) -> None:
+    """In a pass over the weights, the compiler would work a scalar, such as a clip, out again for each vector."""
+    for node in list(traced.graph.nodes):
+        if torch.Tag.pointwise not in getattr(node.target, "tags", ()) or _size(node) < LONG_LOOP:
+            continue
+        if node.target == aten.lerp_.Tensor:
+            node.target = _plain_lerp
+        for source in node.all_input_nodes:
+            if source.op == "call_function" and _size(source) == 1:
+                with traced.graph.inserting_before(node):
+                    node.replace_input_with(source, traced.graph.call_function(_stored, (source,)))
+
+
+def _size(node: Node) -> int:
+    value = node.meta.get("val")
+    return value.numel() if isinstance(value, Tensor) and value.is_cpu else 0
+
+
+def _plain_lerp(start: Tensor, end: Tensor, weight: Tensor) -> Tensor:
+    """Torch's own chooses the nearer end to start from."""
+    return start.addcmul_(end - start, weight)
+
+
+def _stored(scalar: Tensor) -> Tensor:
+    return scalar.clone().as_strided(scalar.shape, scalar.stride())  # which the compiler does not fuse across
+
+
 def _reroute_products(traced: GraphModule) -> None:
     """Torch's default kernels for large matrix products are slow on AMD processors with AVX-512."""
     for node in traced.graph.nodes:
         if node.target in (aten.mm.default, aten.addmm.default):
             *bias, left, right = node.args
-            if bias and (node.kwargs or bias[0].meta["val"].ndim > 1):
+            if bias and (node.kwargs or bias[0].meta["val"].ndim > 1):  # not a layer's
                 continue
             result, inner = node.meta["val"], left.meta["val"].shape[1]
             if not result.is_cpu or result.numel() * inner < MIN_MULTIPLICATIONS:
@@ -51,15 +80,16 @@ def _reroute_products(traced: GraphModule) -> None:
                 node.target = _transposed_product
 
 
-@torch.library.custom_op("dqnctl::onednn_product", mutates_args=())
 def _onednn_product(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
     """In place of MKL, which leaves AVX-512 unused there."""
-    return torch.ops.mkldnn._linear_pointwise(left, right.t(), bias, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise.default(left, right.t(), bias, "none", [], "")
 
 
-@_onednn_product.register_fake
-def _(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
-    return left.new_empty(left.shape[0], right.shape[1])
+# An operator of our own, as the compiler takes oneDNN's only for constant weights. `custom_op` would add 10 us a call.
+_library = torch.library.Library("dqnctl", "DEF")
+_library.define("onednn_product(Tensor left, Tensor right, Tensor? bias) -> Tensor")
+_library.impl("onednn_product", _onednn_product, "CPU")
+_library.impl("onednn_product", lambda left, right, _: left.new_empty(left.shape[0], right.shape[1]), "Meta")
 
 
 def _transposed_product(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:

@@ -47,3 +47,9 @@ def train(tmp_path):
         return dqnctl.train(preset, [f"env.id={env}", *overrides.split(), *spaced], f"run{next(numbers)}")
 
     return train
+
+
+@pytest.fixture
+def untaped(monkeypatch):
+    """For a test that listens in on a hot function, whose Python a tape runs only once."""
+    monkeypatch.setattr("dqnctl.training.acceleration.Tape", lambda function: function)

@@ -44,7 +44,7 @@ def assert_same_state(first, second):
 
 
 @pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
-def test_traced_equals_eager(case, monkeypatch):
+def test_traced_equals_eager(case, monkeypatch, untaped):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", case != "recurrent")  # its fused LSTM cannot be traced
     eager = loop_for(case)
     replay_traces(monkeypatch)
@@ -52,10 +52,10 @@ def test_traced_equals_eager(case, monkeypatch):
 
 
 @pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
-def test_a_tape_equals_eager(case, monkeypatch):
+def test_a_tape_equals_eager(case, monkeypatch, request):
     monkeypatch.setattr("dqnctl.training.tape.MAX_BYTES", 2**40)
     taped = loop_for(case)
-    monkeypatch.setattr("dqnctl.training.acceleration.Tape", lambda function: function)
+    request.getfixturevalue("untaped")
     assert_same_state(taped, loop_for(case))
     assert taped._update._steps
 
@@ -76,7 +76,7 @@ def test_a_tape_skips_python_unless_the_function_needs_it():
 
 
 @pytest.mark.parametrize("case", ["masked", "rainbow"])
-def test_a_ring_on_another_device_gives_the_same_run(case, monkeypatch):
+def test_a_ring_on_another_device_gives_the_same_run(case, monkeypatch, untaped):
     together = loop_for(case)
     replay_traces(monkeypatch)
     assert_same_state(together, loop_for(case, CPU, torch.device("cpu", 0)))  # which torch takes for another

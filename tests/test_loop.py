@@ -10,6 +10,7 @@ from dqnctl.core.noise import Noise
     ("preset", "overrides"),
     [("cartpole", "env.frame_stack=4 env.streams=3"), ("dqn-2013", "env.streams=2 env.max_episode_steps=15")],
 )
+@pytest.mark.usefixtures("untaped")
 def test_a_sampled_stack_is_the_one_that_was_acted_on(preset, overrides):
     loop = make_loop(preset, f"{overrides} memory.capacity=60 memory.warmup=30 learner.train_every=50")
     acted, advance = set(), loop.parts.actor._advance

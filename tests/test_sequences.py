@@ -101,6 +101,7 @@ WINDOWS = "memory.sequence.length=4 memory.sequence.overlap=2 memory.type=unifor
 
 
 @pytest.mark.parametrize("burn_in", [0, 2, 3])
+@pytest.mark.usefixtures("untaped")
 def test_with_frozen_weights_the_learner_unrolls_the_actors_values(burn_in):
     frozen = "learner.optimizer.lr=0 env.streams=3 env.frame_stack=2 memory.capacity=150 memory.warmup=100"
     loop = make_loop("r2d2-small", f"{WINDOWS} {frozen} memory.sequence.burn_in={burn_in}")

@@ -60,6 +60,7 @@ def test_one_episode_of_reinforce(overrides, weight):
 
 
 @pytest.mark.parametrize("learner", ["q_learning learner.n_step=3", "sarsa", "reinforce"])
+@pytest.mark.usefixtures("untaped")
 def test_latest_hands_out_each_transition_once(learner):
     sizes = "env.streams=3 env.max_episode_steps=20 memory.capacity=150 learner.batch_size=4"
     loop, handed = make_loop("dqn-cartpole", f"memory=latest {sizes} learner.type={learner}"), []

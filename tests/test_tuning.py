@@ -12,7 +12,7 @@ from test_docs import blocks
 import dqnctl
 from dqnctl.config.schema import Tune
 from dqnctl.experiments.space import Space
-from dqnctl.experiments.tuning import tune
+from dqnctl.experiments.tuning import _merit, tune
 from dqnctl.training.plan import plan_run
 
 PRESET = """
@@ -96,3 +96,12 @@ def test_a_space_is_checked_before_any_trial(tuning, message):
 def test_train_ignores_the_space():
     Path("example.yaml").write_text(blocks("docs/experiments.md", "yaml")[0])
     assert "tune" not in plan_run("example.yaml").values()
+
+
+def test_of_trials_with_the_top_score_the_steadiest_comes_first():
+    curves = {"lucky": (500, [20, 90]), "steady": (500, [480, 500]), "lower": (499, [500, 500])}
+    trials = {
+        name: optuna.create_trial(value=final, intermediate_values=dict(enumerate(curve)))
+        for name, (final, curve) in curves.items()
+    }
+    assert sorted(trials, key=lambda name: _merit(trials[name]), reverse=True) == ["steady", "lucky", "lower"]

@@ -51,4 +51,6 @@ def refuse_unreachable(address: str | None) -> None:
     try:
         socket.create_connection((parts[1] or parts[2], int(parts[3])), SECONDS_TO_ANSWER).close()
     except (OSError, UnicodeError) as error:
-        raise InputError(f"No cluster answers at {address} ({error}). Start one with `ray start --head`.") from None
+        raise InputError(
+            f"No cluster answers at {address} ({error}). Check the address, and that the head is running."
+        ) from None

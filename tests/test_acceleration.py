@@ -6,9 +6,12 @@ import os
 import pytest
 import torch
 from helpers import CPU, cli, interrupted, make_loop, ramp, replay_traces, run_loop, same_state, shrunk
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import dqnctl
+from dqnctl.networks.encoders import Pictures
 from dqnctl.training.acceleration import CudaGraph
+from dqnctl.training.rewrites import rewrite
 from dqnctl.training.tape import Tape
 
 SMALL = "memory.capacity=120 memory.warmup=40 learner.batch_size=8 learner.train_every=4"
@@ -106,6 +109,16 @@ def test_rewrites_keep_a_bfloat16_update_as_it_was():
     loops[1].accelerate(compile=True)
     eager, compiled = (run_loop(loop, 48).parts.learner.totals for loop in loops)
     torch.testing.assert_close(eager, compiled, rtol=1e-2, atol=1e-3)
+
+
+@pytest.mark.parametrize(("width", "rewritten"), [(20, True), (22, False)])
+def test_pixels_move_as_words_where_their_rows_allow(width, rewritten):
+    encoder = Pictures(torch.nn.Identity(), 0, block=4)
+    pixels = torch.randint(256, (3, 2, 14, width, 1), dtype=torch.uint8)
+    graph = make_fx(lambda pixels: encoder(pixels, torch.float32))(pixels)
+    rewrite(graph)
+    graph.recompile()
+    assert graph(pixels).equal(encoder(pixels, torch.float32)) and ("permuted_words" in graph.code) == rewritten
 
 
 def test_without_a_compiler_the_run_goes_on(tmp_path):

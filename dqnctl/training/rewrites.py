@@ -28,7 +28,9 @@ def _move_pixels_as_words(traced: GraphModule) -> None:
     for node in traced.graph.find_nodes(op="call_function", target=aten.permute.default):
         pixels, order = node.args[0].meta["val"], node.args[1]
         is_gray = pixels.is_cpu and pixels.dtype == torch.uint8 and pixels.ndim > 2 and pixels.shape[-1] == 1
-        if is_gray and order[-1] == pixels.ndim - 2 and pixels.shape[-2] in WORDS:
+        if not (is_gray and order[-1] == pixels.ndim - 2 and (few := pixels.shape[-2]) in WORDS):
+            continue
+        if all(offset % few == 0 for offset in (pixels.storage_offset(), *pixels.stride()[:-2])):
             node.target = _permuted_words
 
 

@@ -56,3 +56,20 @@ def test_munchausen():
     chances, entropy = rule.policy(values, mask)
     assert ((chances * values).sum(-1) + entropy.flatten()).tolist() == pytest.approx([math.log(4)] * 2)
     assert all(result.isfinite().all() for result in rule.policy(values, torch.zeros_like(mask)))
+
+
+def test_the_projection_equals_its_sum_over_all_pairs():
+    generator, atoms = torch.Generator().manual_seed(0), torch.linspace(-10, 10, 51)
+    probabilities = (4 * torch.randn(64, 51, generator=generator)).softmax(-1)
+    points = 5 * torch.randn(64, 1, generator=generator) + 0.9 * atoms
+    nearness = (1 - (points.clamp(-10, 10)[:, None] - atoms[:, None]).abs() / 0.4).clamp(min=0)
+    torch.testing.assert_close(project(probabilities, points, atoms), (nearness * probabilities[:, None]).sum(-1))
+
+
+def test_the_quantile_loss_and_its_gradient_equal_the_papers():
+    quantiles, targets = 2 * torch.randn(2, 8, 5, generator=torch.Generator().manual_seed(0))
+    errors, levels = targets[:, None] - quantiles.requires_grad_()[..., None], torch.linspace(0.1, 0.9, 5)[:, None]
+    huber = torch.where(errors.abs() < 1, errors**2 / 2, errors.abs() - 0.5)
+    expected = ((levels - (errors < 0).float()).abs() * huber).mean(-1).sum(-1)
+    loss, _ = QuantileRegression(PLAIN)(quantiles, targets, torch.zeros(8, 1), torch.ones(8, 1))
+    torch.testing.assert_close(*([x, *torch.autograd.grad(x.sum(), quantiles)] for x in (loss, expected)))

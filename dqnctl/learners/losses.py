@@ -14,6 +14,8 @@ from torch.nn import functional
 from dqnctl.core.rescaling import Rescaling
 from dqnctl.errors import RunError
 
+UNIT = 2.0**48  # probabilities are summed as whole multiples of 1 / UNIT, and so the same in whatever order a GPU adds
+
 Loss = Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
@@ -46,8 +48,12 @@ class QuantileRegression:
         count = quantiles.shape[-1]
         levels = (torch.arange(count, device=quantiles.device).unsqueeze(-1) + 0.5) / count
         targets = self.rescaling.squash(reward.addcmul(discount, following))
-        quantiles, targets = torch.broadcast_tensors(quantiles.unsqueeze(-1), targets.unsqueeze(-2))
-        loss = (torch.where(targets < quantiles, 1 - levels, levels) * huber(quantiles, targets)).mean(-1).sum(-1)
+        errors = targets.unsqueeze(-2) - quantiles.unsqueeze(-1)
+        # Huber's loss of each pair, times the level if its error is above 0 and otherwise times 1 - level. Written
+        # as twice its slope times a line, which needs no comparison and takes half the passes over the pairs.
+        clipped = errors.detach().clamp(-1, 1)
+        slopes = clipped.addcmul(clipped.abs(), 2 * levels - 1)
+        loss = (slopes * errors.sub(clipped, alpha=0.5)).sum((-2, -1)) / (2 * count)
         return loss, loss.detach()
 
 
@@ -69,5 +75,8 @@ def project(probabilities: Tensor, points: Tensor, atoms: Tensor) -> Tensor:
     """Shares each point's probability between the two atoms beside it. A point on an atom gives it everything."""
     last = len(atoms) - 1
     places = ((points - atoms[0]) * (last / (atoms[-1] - atoms[0]))).clamp(0, last)
-    distances = places.unsqueeze(-2) - torch.arange(last + 1, device=atoms.device).unsqueeze(-1)
-    return ((1 - distances.abs()).clamp(min=0) * probabilities.unsqueeze(-2)).sum(-1)
+    below = places.long().clamp(0, last - 1)
+    whole = probabilities * UNIT
+    raised = (whole * (places - below)).long()
+    sums = torch.zeros_like(raised).scatter_add_(-1, below, whole.long() - raised).scatter_add_(-1, below + 1, raised)
+    return sums / UNIT

@@ -37,8 +37,6 @@ learner:
 run:
   steps: 300_000
   log_every: 5000
-  # The emulator has the other cores.
-  threads: 1
 eval:
   every: 300_000
   episodes: 8

@@ -17,7 +17,6 @@ learner:
     lr: {start: 1e-3, end: 1e-4}
 run:
   steps: 400_000
-  threads: auto
 eval:
   every: 1_000_000
   episodes: 16

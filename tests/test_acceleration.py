@@ -111,6 +111,16 @@ def test_rewrites_keep_a_bfloat16_update_as_it_was():
     torch.testing.assert_close(eager, compiled, rtol=1e-2, atol=1e-3)
 
 
+def test_a_dead_units_mean_stays_clear_of_denormals():
+    mean, zeros, rate = torch.ones(50_000), torch.zeros(50_000), torch.tensor(0.4)
+    graph = make_fx(torch.Tensor.lerp_)(mean.clone(), zeros, rate)
+    rewrite(graph)
+    graph.recompile()
+    for _ in range(300):
+        graph(mean, zeros, rate)
+    assert torch.finfo().tiny < mean.min() <= mean.max() < 1e-29
+
+
 @pytest.mark.parametrize(("width", "rewritten"), [(20, True), (22, False)])
 def test_pixels_move_as_words_where_their_rows_allow(width, rewritten):
     encoder = Pictures(torch.nn.Identity(), 0, block=4)

@@ -175,3 +175,13 @@ def test_mutated_presets_and_overrides_are_accepted_or_refused_clearly(seed):
         except dqnctl.InputError as error:
             assert 10 < len(str(error)) < 1000
     assert 30 < accepted < 270
+
+
+@pytest.mark.parametrize(
+    ("preset", "precision", "threads"),
+    [("atari-cpu", "bfloat16", 3), ("atari-cpu", "float32", 4), ("atari-fast", "bfloat16", 4), ("cartpole", "auto", 1)],
+)
+def test_a_light_learner_leaves_a_core_to_the_emulator(preset, precision, threads, monkeypatch):
+    monkeypatch.setattr("dqnctl.training.hardware.usable_cores", lambda: 4)
+    settings = [f"run.precision={precision}", "run.device=cpu", "memory.capacity=10_000"]
+    assert dqnctl.preflight(preset, settings)["config"]["run"]["threads"] == threads

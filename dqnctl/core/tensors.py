@@ -91,7 +91,7 @@ class DeviceRows:
             self.fields[name] = column.view(count, *dtype.shape)
 
     def write(self, rows: Rows, positions: list[int] | None = None) -> None:
-        packed = rows.view(np.uint8).reshape(len(rows), -1)
+        packed = np.ndarray((len(rows), rows.itemsize), np.uint8, rows)  # `view` checks the fields in Python
         if self._on_host is not None:  # NumPy's calls cost a fifth of torch's
             self._on_host[slice(None) if positions is None else positions] = packed
         elif positions is None:

@@ -16,6 +16,7 @@ from dqnctl.training.plan import GIB, Plan
 
 MAX_THREADS = 8
 WORK_FOR_THREADS = 2e7  # weights x batch; below it, waking a second thread costs more than it does
+WORK_OF_EMULATOR = 2e6  # weights x samples for each step; below it, learning in bfloat16 keeps up with Atari
 
 # Rough costs in seconds, whose ratios decide whether compiling pays.
 COMPILING_COSTS = 12.0
@@ -59,12 +60,15 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
     """The plan's config with no `auto` left in threads, precision and compilation."""
     config, run = plan.config, plan.config.run
     length = config.memory.sequence.length if config.memory.sequence else 1
-    choices: dict[str, object] = {
-        "threads": choose_threads(config, device, weights * config.learner.batch_size * length)
-    }
-    if run.precision == "auto":
+    work, precision = weights * config.learner.batch_size * length, run.precision
+    if precision == "auto":
         suits = _convolves(config) and not is_code(config.network.torso) and has_bfloat16(device)
-        choices["precision"] = "bfloat16" if suits else "float32"
+        precision = "bfloat16" if suits else "float32"
+    threads = choose_threads(config, device, work)
+    is_light = precision == "bfloat16" and work * plan.updates / run.steps < WORK_OF_EMULATOR
+    if run.threads == "auto" and plan.source.traits.atari and config.env.streams > 1 and is_light:
+        threads = max(1, min(threads, usable_cores() - 1))  # the emulator steps during an update, on a core of its own
+    choices: dict[str, object] = {"threads": threads, "precision": precision}
     if run.compile == "auto":
         pixels = config.env.frame_stack * sum(math.prod(x.shape) for x in plan.spaces.inputs if x.kind == "image")
         per_update = (

@@ -7,7 +7,9 @@ from torch.fx import GraphModule, Node
 from dqnctl.core.machine import processor
 
 MIN_MULTIPLICATIONS = 1_500_000  # in a product that is worth another kernel
+LARGE_WEIGHTS = 1_000_000
 LONG_LOOP = 50_000  # elements
+NEGLIGIBLE = 1e-30
 WORDS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 aten = torch.ops.aten
@@ -16,7 +18,7 @@ aten = torch.ops.aten
 def rewrite(traced: GraphModule) -> None:
     _move_pixels_as_words(traced)
     _lighten_long_loops(traced)
-    if "AMD" in processor() and torch.cpu._is_avx512_supported() and torch.backends.mkldnn.is_available():
+    if "AMD" in processor() and torch.backends.mkldnn.is_available():
         _reroute_products(traced)
 
 
@@ -58,8 +60,8 @@ def _size(node: Node) -> int:
 
 
 def _plain_lerp(start: Tensor, end: Tensor, weight: Tensor) -> Tensor:
-    """Torch's own chooses the nearer end to start from."""
-    return start.addcmul_(end - start, weight)
+    """Torch's own chooses the nearer end to start from, and lets a dead unit's means decay into slow denormals."""
+    return start.addcmul_(end + NEGLIGIBLE - start, weight)
 
 
 def _stored(scalar: Tensor) -> Tensor:
@@ -67,7 +69,11 @@ def _stored(scalar: Tensor) -> Tensor:
 
 
 def _reroute_products(traced: GraphModule) -> None:
-    """Torch's default kernels for large matrix products are slow on AMD processors with AVX-512."""
+    """Torch's default kernels for large matrix products are slow on AMD processors.
+
+    MKL leaves their AVX-512 unused, and its threads gain little over one where the weights are large.
+    """
+    has_avx512, has_threads = torch.cpu._is_avx512_supported(), torch.get_num_threads() > 1
     for node in traced.graph.nodes:
         if node.target in (aten.mm.default, aten.addmm.default):
             *bias, left, right = node.args
@@ -76,6 +82,8 @@ def _reroute_products(traced: GraphModule) -> None:
             result, inner = node.meta["val"], left.meta["val"].shape[1]
             if not result.is_cpu or result.numel() * inner < MIN_MULTIPLICATIONS:
                 continue
+            if not (has_avx512 or (has_threads and _size(right) >= LARGE_WEIGHTS)):
+                continue
             if result.dtype == torch.float32:
                 node.target, node.args = torch.ops.dqnctl.onednn_product.default, (left, right, *(bias or [None]))
             elif bias and 1 < result.shape[0] < result.shape[1]:
@@ -83,7 +91,6 @@ def _reroute_products(traced: GraphModule) -> None:
 
 
 def _onednn_product(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
-    """In place of MKL, which leaves AVX-512 unused there."""
     return torch.ops.mkldnn._linear_pointwise.default(left, right.t(), bias, "none", [], "")
 
 

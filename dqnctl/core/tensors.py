@@ -78,12 +78,11 @@ class DeviceRows:
 
     def __init__(self, row: np.dtype[np.void], count: int, device: torch.device) -> None:
         # NumPy's zeros take up memory only once they are written to.
-        shape = (count, row.itemsize)
-        self._on_host = np.zeros(shape, np.uint8) if device.type == "cpu" else None
+        self._on_host = np.zeros(count, row) if device.type == "cpu" else None
         self.bytes = (
-            torch.zeros(shape, dtype=torch.uint8, device=device)
+            torch.zeros(count, row.itemsize, dtype=torch.uint8, device=device)
             if self._on_host is None
-            else torch.from_numpy(self._on_host)
+            else _packed(self._on_host)
         )
         self.fields: dict[str, Tensor] = {}
         for name, (dtype, start, *_) in (row.fields or {}).items():
@@ -91,11 +90,14 @@ class DeviceRows:
             self.fields[name] = column.view(count, *dtype.shape)
 
     def write(self, rows: Rows, positions: list[int] | None = None) -> None:
-        packed = np.ndarray((len(rows), rows.itemsize), np.uint8, rows)  # `view` checks the fields in Python
         if self._on_host is not None:  # NumPy's calls cost a fifth of torch's
-            self._on_host[slice(None) if positions is None else positions] = packed
+            self._on_host.put(np.arange(len(rows)) if positions is None else positions, rows)
         elif positions is None:
-            self.bytes.copy_(torch.from_numpy(packed))
+            self.bytes.copy_(_packed(rows))
         else:
-            places, packed_there = (torch.from_numpy(np.asarray(x)).to(self.bytes.device) for x in (positions, packed))
-            self.bytes.index_copy_(0, places, packed_there)
+            places = torch.from_numpy(np.asarray(positions)).to(self.bytes.device)
+            self.bytes.index_copy_(0, places, _packed(rows).to(self.bytes.device))
+
+
+def _packed(rows: Rows) -> Tensor:
+    return torch.from_numpy(rows.view(np.uint8).reshape(len(rows), -1))

@@ -181,7 +181,7 @@ class Streams(ABC):
 
     def _check_observations(self) -> None:
         for values in self._floats:
-            if not np.isfinite(values).all():
+            if np.count_nonzero(np.isfinite(values)) < values.size:  # quicker than `all`
                 raise RunError(f"The env gave an observation with NaN or infinity at step {self.steps:,}.")
         for values, first, end in self._categories:
             if ((values < first) | (values >= end)).any():

@@ -185,3 +185,9 @@ def test_a_light_learner_leaves_a_core_to_the_emulator(preset, precision, thread
     monkeypatch.setattr("dqnctl.training.hardware.usable_cores", lambda: 4)
     settings = [f"run.precision={precision}", "run.device=cpu", "memory.capacity=10_000"]
     assert dqnctl.preflight(preset, settings)["config"]["run"]["threads"] == threads
+
+
+def test_a_dry_run_checks_each_env_of_a_group():
+    told = cli("train", "dqn-cartpole", "--env", "CartPole-v1,Acrobot-v1", "--dry-run").stdout
+    assert "CartPole-v1" in told and "Acrobot-v1" in told
+    assert "Acrobat" in cli("train", "dqn-cartpole", "--env", "CartPole-v1,Acrobat-v1", "--dry-run", status=2).stderr

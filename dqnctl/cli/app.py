@@ -87,13 +87,13 @@ def train(
             return train_group(preset, settings, numbers, [*filter(None, envs)], out, jobs, display, resume, cluster)
 
         return experiments.follow_group(group, as_json)
-    settings = _options({"env.id": envs[0]}) + settings
+    by_env = [_options({"env.id": name}) + settings for name in envs]
     if dry_run:
         with library():
-            summary = dqnctl.preflight(preset, settings, None if resume else out)
-        print(json.dumps(summary) if as_json else describe_preflight(summary))
+            summaries = [dqnctl.preflight(preset, own, None if resume else out) for own in by_env]
+        print(json.dumps(summaries[0]) if as_json else "\n\n".join(map(describe_preflight, summaries)))
         return None
-    return _follow(lambda display: dqnctl.train(preset, settings, out, display, resume, cluster, jobs), as_json)
+    return _follow(lambda display: dqnctl.train(preset, by_env[0], out, display, resume, cluster, jobs), as_json)
 
 
 @app.command()

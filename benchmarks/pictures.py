@@ -1,10 +1,6 @@
 """Wall time and peak memory of `animate` on Pong, and of `plot` on a million episodes. Needs Linux."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +10,8 @@ ALL = ["--show", "q,gradcam,saliency,features"]
 
 
 def measure(name, *arguments):
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "dqnctl", *map(str, arguments)], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    print(f"{name:44}{time.perf_counter() - started:6.1f} s{usage.ru_maxrss / 1024:6.0f} MiB", flush=True)
+    done = dqnctl(*arguments)
+    print(f"{name:44}{done['wall']:6.1f} s{done['peak'] / 2**20:6.0f} MiB", flush=True)
 
 
 if __name__ == "__main__":

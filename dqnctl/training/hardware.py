@@ -65,7 +65,7 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
         suits = _convolves(config) and not is_code(config.network.torso) and has_bfloat16(device)
         precision = "bfloat16" if suits else "float32"
     threads = choose_threads(config, device, work)
-    is_light = precision == "bfloat16" and work * plan.updates / run.steps < WORK_OF_EMULATOR
+    is_light = precision == "bfloat16" and work * plan.updates < WORK_OF_EMULATOR * (run.steps - config.memory.warmup)
     if run.threads == "auto" and plan.source.traits.atari and config.env.streams > 1 and is_light:
         threads = max(1, min(threads, usable_cores() - 1))  # the emulator steps during an update, on a core of its own
     choices: dict[str, object] = {"threads": threads, "precision": precision}

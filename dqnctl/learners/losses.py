@@ -50,7 +50,7 @@ class QuantileRegression:
         targets = self.rescaling.squash(reward.addcmul(discount, following))
         errors = targets.unsqueeze(-2) - quantiles.unsqueeze(-1)
         # Huber's loss of each pair, times the level if its error is above 0 and otherwise times 1 - level. Written
-        # as twice its slope times a line, which needs no comparison and takes half the passes over the pairs.
+        # as twice its slope times a line, which spares the pairs a comparison and a choice, both slow kernels.
         clipped = errors.detach().clamp(-1, 1)
         slopes = clipped.addcmul(clipped.abs(), 2 * levels - 1)
         loss = (slopes * errors.sub(clipped, alpha=0.5)).sum((-2, -1)) / (2 * count)

@@ -1,0 +1,1 @@
+"""The tasks of suite.py, and how runs on them are scored."""

@@ -1,0 +1,1 @@
+"""Adapters and models for envs from other packages."""

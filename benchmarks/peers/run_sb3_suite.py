@@ -2,6 +2,7 @@
 
 It reads the arguments of `main` as JSON, and prints JSON. Both agents have their default settings, flattened
 observations and one thread. Their clock starts only after the imports, and DQN's exploration follows it.
+PPO may finish an update that it has begun.
 
 Under an action mask, PPO is sb3-contrib's MaskablePPO. SB3's DQN knows no masks. In training, an illegal action of its
 becomes a random legal one, which is then never worth more than the best; when scored, it takes its best legal action.

@@ -10,11 +10,11 @@ import numpy as np
 from common import filled_loop, hardware
 
 import dqnctl
-from dqnctl.storage.checkpoints import Checkpoints
-from dqnctl.storage.folder import CHECKPOINT
-from dqnctl.storage.header import Header, Standing
-from dqnctl.storage.tensors import Stored
-from dqnctl.training.keeper import Keeper
+from dqnctl.checkpointing.checkpoints import Checkpoints
+from dqnctl.checkpointing.header import Header, TrainState
+from dqnctl.checkpointing.tensors import CheckpointReader
+from dqnctl.core.folder import CHECKPOINT
+from dqnctl.training.checkpointer import Checkpointer
 from dqnctl.training.snapshot import edits
 
 RUNS = {"cartpole": [], "dqn-paper": ["run.steps=70_000", "memory.warmup=10_000", "eval.episodes=0"]}
@@ -27,11 +27,11 @@ def timed(function, *arguments):
 
 
 def share_of_a_run(preset, overrides):
-    save_all, spent = Keeper.save_all, []
-    Keeper.save_all = lambda *arguments: spent.append(timed(save_all, *arguments))
+    save_all, spent = Checkpointer.save_all, []
+    Checkpointer.save_all = lambda *arguments: spent.append(timed(save_all, *arguments))
     with tempfile.TemporaryDirectory(dir=".") as out:
         seconds = dqnctl.train(preset, overrides, out).seconds
-    Keeper.save_all = save_all
+    Checkpointer.save_all = save_all
     print(f"{preset}: {len(spent)} checkpoints took {sum(spent):.2f} of {seconds:.0f} s ({sum(spent) / seconds:.1%})")
 
 
@@ -56,12 +56,12 @@ def peak():
 
 def save_full_memory(folder):
     with filled_loop("dqn-paper", ["run.device=cpu"], steps=1000) as loop:
-        rows = np.repeat(loop.streams.rows, 1000)
+        rows = np.repeat(loop.envs.rows, 1000)
         rows["input0"] = np.random.default_rng(0).integers(256, size=rows["input0"].shape)
         for _ in range(1000):
             loop.parts.memory.append(rows, [0] * len(rows))
         print(f"A full memory: {peak()}")
-        header = Header(loop.now, {}, loop.streams.spaces, standing=Standing({}, [], {}))
+        header = Header(loop.now, {}, loop.envs.spaces, train_state=TrainState({}, [], {}))
         print(f"  saved in {timed(Checkpoints().write, folder, header, loop.state(), edits(loop)):.1f} s, {peak()}")
 
 
@@ -71,7 +71,7 @@ def load_full_memory(folder):
     reading = timed(read_all, files)
     with filled_loop("dqn-paper", ["run.device=cpu"], steps=0) as loop:
         forget(files)
-        loading = timed(Stored(folder / CHECKPOINT).copy_into, loop.state(), edits(loop))
+        loading = timed(CheckpointReader(folder / CHECKPOINT).copy_into, loop.state(), edits(loop))
     print(f"  its files read in {reading:.1f} s, and loaded in {loading:.1f} s ({loading / reading:.2f}x), {peak()}")
 
 

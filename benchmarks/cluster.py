@@ -11,9 +11,9 @@ from common import HERE, hardware
 
 import dqnctl
 from dqnctl.builder import build_agent
-from dqnctl.cluster import joined
-from dqnctl.training.plan import plan_run
-from dqnctl.training.preflight import preflight
+from dqnctl.distributed.cluster import joined
+from dqnctl.planning.plan import plan_run
+from dqnctl.planning.preflight import preflight
 
 sys.path.append(str(HERE.parent / "tests"))
 from nodes import ADDRESS, Cluster
@@ -22,8 +22,8 @@ STREAMS, CHUNKS = 16, 12
 
 
 def measure(preset):
-    from dqnctl.cluster.actor import CHUNK_STEPS
-    from dqnctl.cluster.loop import RemoteLoop
+    from dqnctl.distributed.actor import CHUNK_STEPS
+    from dqnctl.distributed.loop import RemoteLoop
 
     never_learns = "memory.warmup=0 learner.train_every=1e6 memory.capacity=50_000"
     plan = preflight(plan_run(preset, [f"env.streams={STREAMS}", "run.device=cpu", *never_learns.split()]), Path()).plan
@@ -33,7 +33,7 @@ def measure(preset):
     wall, processor = time.perf_counter(), time.process_time()
     next(now for _, now in loop if now > (2 + CHUNKS) * steps)
     wall, processor = (time.perf_counter() - wall) / CHUNKS, (time.process_time() - processor) / CHUNKS
-    loop.streams.close()
+    loop.envs.close()
     print(
         f"{preset}: an actor plays {steps / wall:,.0f} steps/s. A chunk of {steps} steps has "
         f"{steps * plan.spaces.row.itemsize / 1e6:.1f} MB of rows, and costs the learner {1000 * processor:.1f} ms of "

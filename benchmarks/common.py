@@ -13,12 +13,12 @@ from pathlib import Path
 
 import torch
 
+from dqnctl.backends.torch_settings import has_bfloat16, torch_settings
 from dqnctl.builder import build_agent
 from dqnctl.core.machine import processor, usable_cores
-from dqnctl.training.hardware import has_bfloat16, tuned
+from dqnctl.planning.plan import plan_run
+from dqnctl.planning.preflight import preflight
 from dqnctl.training.loop import Loop
-from dqnctl.training.plan import plan_run
-from dqnctl.training.preflight import preflight
 
 HERE = Path(__file__).parent
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -59,18 +59,21 @@ def filled_loop(preset, overrides, steps):
     """A loop in this process, set up as `train` does it, after so many steps of warm-up."""
     flight = preflight(plan_run(preset, [*overrides, f"memory.warmup={steps}"]), Path())
     plan, config = flight.plan, flight.plan.config
-    with tuned(flight.device, config.run.threads), closing(plan.source.streams(config.env.streams)) as streams:
+    with (
+        torch_settings(flight.device, config.run.threads),
+        closing(plan.factory.vector_env(config.env.streams)) as streams,
+    ):
         parts = build_agent(config, plan.spaces, flight.device, flight.memory_device)
         loop = Loop(config, parts, streams, flight.memory_device)
         next(now for _, now in loop if now >= steps)
         yield loop
 
 
-def best_threads(name, work, *trial):
+def best_threads(name, workload, *trial):
     """Of one thread and all cores, the better in a short trial. With a GPU, a peer's threads have nothing to do."""
     if DEVICE.type == "cuda":
         return 1
-    return max({1, usable_cores()}, key=lambda threads: peer(name, work, threads, *trial)["steps_per_second"])
+    return max({1, usable_cores()}, key=lambda threads: peer(name, workload, threads, *trial)["steps_per_second"])
 
 
 def hardware():

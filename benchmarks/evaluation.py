@@ -11,7 +11,7 @@ from common import best_threads, hardware, peer
 import dqnctl
 
 # Both sides have the same CartPole weights. On Pong both are untrained, so that episodes are about equally long.
-WORKS = {
+WORKLOADS = {
     "cartpole": ("cartpole", [], 100),
     "pong": (
         "dqn-paper",
@@ -22,7 +22,7 @@ WORKS = {
 
 
 def compare(name, folder):
-    preset, overrides, episodes = WORKS[name]
+    preset, overrides, episodes = WORKLOADS[name]
     agent, weights = dqnctl.load(dqnctl.train(preset, overrides, f"{folder}/run").run), f"{folder}/weights.pt"
     torch.save(
         torch.nn.utils.parameters_to_vector(agent.network.parameters()).detach() if name != "pong" else [], weights
@@ -43,6 +43,6 @@ def compare(name, folder):
 
 if __name__ == "__main__":
     print(f"{hardware()}; medians of 3")
-    for name in WORKS:
+    for name in WORKLOADS:
         with tempfile.TemporaryDirectory() as folder:
             compare(name, folder)

@@ -6,9 +6,9 @@ from statistics import median
 import torch
 from common import DEVICE, filled_loop, hardware
 
-from dqnctl.training.acceleration import accelerated
+from dqnctl.backends.acceleration import accelerated
 
-WORKS = {"r2d2-small": [], "drqn": [], "r2d2": ["env.streams=64", "memory.capacity=100_000"]}
+WORKLOADS = {"r2d2-small": [], "drqn": [], "r2d2": ["env.streams=64", "memory.capacity=100_000"]}
 
 
 def milliseconds(function, seconds=2):
@@ -32,5 +32,5 @@ def measure(preset, overrides):
 
 if __name__ == "__main__":
     print(hardware())
-    for work in WORKS.items():
-        measure(*work)
+    for workload in WORKLOADS.items():
+        measure(*workload)

@@ -25,7 +25,7 @@ NAMES = (f"out{number}" for number in itertools.count())
 
 
 def microseconds_per_step(part, key, size):
-    warmup = size if key == "memory.capacity" else 1000  # so that the ring is full
+    warmup = size if key == "memory.capacity" else 1000  # so that the replay storage is full
     with filled_loop("dqn-cartpole", [part, f"{key}={size}", "run.compile=false", "run.steps=1e7"], warmup) as loop:
         first = next(now for _, now in loop if now > warmup + 200)
         started = time.perf_counter()
@@ -90,8 +90,8 @@ def time_commands():
     usual, large = commands(1), commands(10)
     print("Seconds for the command, usual and ten times; then for the API")
     for name in usual:
-        times = [command(name.split()[0], *works[name][0])["wall"] for works in (usual, large)]
-        times += [seconds(works[name][1]) for works in (usual, large)]
+        times = [command(name.split()[0], *workloads[name][0])["wall"] for workloads in (usual, large)]
+        times += [seconds(workloads[name][1]) for workloads in (usual, large)]
         print(f"  {name:28}{''.join(f'{value:8.2f}' for value in times)}", flush=True)
 
 

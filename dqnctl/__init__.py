@@ -1,8 +1,8 @@
 """A fast experiment runner for value-based reinforcement learning."""
 
 from dqnctl.api import animate, animate_training, evaluate, info, load, plot, preflight, resume, save, train
+from dqnctl.core.progress import Interrupted, Result, Watcher
 from dqnctl.errors import InputError, RunError
-from dqnctl.training.progress import Interrupted, Result, Watcher
 
 __all__ = [
     "InputError",

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows, Spaces
-from dqnctl.core.tensors import DeviceRows, Observation, Recall, State, nested
+from dqnctl.core.tensors import DeviceRows, Observation, RecurrentInput, State, nested
 from dqnctl.networks.network import Network
 from dqnctl.policies.rules import Policy, uniformly_random
 
@@ -48,7 +48,7 @@ class Actor:
 
     @torch.no_grad()
     def act(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
-        """Actions [S] for `uniforms_size` uniforms and the noisy layers' noise; advances the history. Hot."""
+        """Actions [S] for `uniforms_size` uniforms and the noisy layers' noise. Traceable; advances the history."""
         uniforms = uniforms.view(self._streams, -1)
         return self._step(uniforms, noise, lambda values: self._policy(values, self._mask, uniforms))
 
@@ -66,9 +66,9 @@ class Actor:
         self._advance()
         return actions
 
-    def inputs(self) -> tuple[Observation, Recall | None]:
+    def inputs(self) -> tuple[Observation, RecurrentInput | None]:
         """What the network would be given now."""
-        return self._stacked(), self._recall()
+        return self._stacked(), self._recurrent_input()
 
     def state(self) -> State:
         state = {f"frames{index}": frames for index, frames in enumerate(self._older)}
@@ -80,7 +80,7 @@ class Actor:
         stacks, fields = self._advance(), self._rows.fields
         values, state = self._evaluate(stacks, noise)
         if self._policy.observes and uniforms is not None:
-            self._policy.observe(stacks, fields["reward"], fields["age"] > 0, uniforms)
+            self._policy.observe(stacks, fields["reward"], fields["episode_step"] > 0, uniforms)
         actions = choose(values)
         self._policy.chose(actions, values, self._mask)
         if self.lstm_state is not None and state is not None:
@@ -89,15 +89,15 @@ class Actor:
         return actions
 
     def _evaluate(self, observation: Observation, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        outputs, state = self._network.unroll(observation, self._recall(), noise, self._dtype)
+        outputs, state = self._network.unroll(observation, self._recurrent_input(), noise, self._dtype)
         return self._network.head(outputs).squeeze(1), state
 
-    def _recall(self) -> Recall | None:
+    def _recurrent_input(self) -> RecurrentInput | None:
         if self.lstm_state is None:
             return None
         fields = self._rows.fields
-        running = fields["age"][:, None] > 0
-        return Recall(
+        running = fields["episode_step"][:, None] > 0
+        return RecurrentInput(
             state=self.lstm_state.where(running[:, None], 0.0),
             action=self._previous_action[:, None].where(running, -1),
             reward=fields["reward"][:, None].where(running, 0.0),
@@ -106,7 +106,7 @@ class Actor:
     def _stacked(self) -> Observation:
         if not self._older:
             return self._newest
-        begins = self._rows.fields["age"] == 0
+        begins = self._rows.fields["episode_step"] == 0
         kept = [frames.masked_fill(begins.view(-1, *[1] * (frames.ndim - 1)), 0) for frames in self._older]
         return [torch.cat(pair, 2) for pair in zip(kept, self._newest, strict=True)]
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from dqnctl.actor import Actor
 from dqnctl.config.schema import Config, Env
 from dqnctl.core.spaces import Spaces
-from dqnctl.envs import Source, Statistics, open_source
+from dqnctl.envs import EnvFactory, NormalizerStats, make_factory
 from dqnctl.errors import InputError
 from dqnctl.networks.network import Network
 from dqnctl.policies.rules import Greedy
@@ -25,7 +25,7 @@ class Agent:
     spaces: Spaces
     network: Network
     step: int  # of training, when these weights were taken
-    statistics: Statistics  # of the normalising wrappers
+    statistics: NormalizerStats  # of the normalising wrappers
 
     def __post_init__(self) -> None:
         spaces = replace(self.spaces, masked=True)  # a caller may pass a mask where the env has none
@@ -37,17 +37,17 @@ class Agent:
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
         """The env as the agent was trained on it, with unclipped rewards and its normalising wrappers frozen."""
-        return self.source(self.config.env).single()
+        return self.factory(self.config.env).single()
 
-    def source(self, env: Env) -> Source:
-        source = open_source(env.model_copy(update={"action_mask": self.spaces.masked}))
-        if source.spaces != self.spaces:
+    def factory(self, env: Env) -> EnvFactory:
+        factory = make_factory(env.model_copy(update={"action_mask": self.spaces.masked}))
+        if factory.spaces != self.spaces:
             raise InputError(f"{env.id} has other observations or actions than the agent was trained on.")
-        return source.frozen(self.statistics)
+        return factory.frozen(self.statistics)
 
     def reset(self) -> None:
         """Begins a new episode."""
-        self._row["age"] = 0
+        self._row["episode_step"] = 0
 
     def q_values(self, observation: Any, reward: float = 0.0) -> NDArray[np.float32]:
         """One value for each action, in units of return. Changes nothing."""
@@ -71,7 +71,7 @@ class Agent:
         self._row["mask"] = legal
         self._see(observation, reward)
         action = self._actor.act(torch.empty(1))  # the greedy rule reads no uniforms
-        self._row["age"] += 1
+        self._row["episode_step"] += 1
         return self.spaces.action(int(action))
 
     def _see(self, observation: Any, reward: float) -> None:

@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dqnctl.core import folder as folders
+from dqnctl.core.progress import Result, Watcher
 from dqnctl.errors import InputError
-from dqnctl.storage import folder as folders
-from dqnctl.training.progress import Result, Watcher
 
 if TYPE_CHECKING:
     from dqnctl.agent import Agent
     from dqnctl.core.evaluation import Evaluation
-    from dqnctl.envs import Source
-    from dqnctl.training.plan import Plan
+    from dqnctl.envs import EnvFactory
+    from dqnctl.planning.plan import Plan
 
 Checkpoint = str | Path | None
 
-_FILMS = (".gif", ".mp4")
+_VIDEO_SUFFIXES = (".gif", ".mp4")
 _GOALS = {"steps": "steps", "return": "stop_at_return"}
 
 
@@ -38,7 +38,7 @@ def train(
     With `resume`, a run of the same settings that is already there is continued, or found done. With the address
     of a Ray `cluster`, so many `jobs` there play the streams, as Ape-X's actors.
     """
-    from dqnctl.training.plan import plan_run
+    from dqnctl.planning.plan import plan_run
 
     folder, watcher = None if out is None else Path(out), watcher or Watcher()
     if resume and folder is None:
@@ -58,13 +58,13 @@ def start(
 
 def preflight(preset: str | Path, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
     """What `train` would do and need here. It refuses what `train` would refuse, and makes no folder."""
-    from dqnctl.training.plan import plan_run
+    from dqnctl.planning.plan import plan_run
 
     if out is not None:
         folders.refuse_used(Path(out))
     plan = plan_run(preset, _listed(overrides))
 
-    from dqnctl.training import preflight
+    from dqnctl.planning import preflight
 
     return preflight.preflight(plan, Path(out or folders.RUNS)).summary()
 
@@ -79,8 +79,8 @@ def resume(
     jobs: int | None = None,
 ) -> Result:
     """Goes on training: exactly from a run folder or a whole state, or in a new run from weights alone."""
-    from dqnctl.storage.header import read_header
-    from dqnctl.training.continuation import finished, plan_continuation
+    from dqnctl.checkpointing.header import read_header
+    from dqnctl.planning.continuation import finished, plan_continuation
 
     path, watcher = folders.find_state(checkpoint), watcher or Watcher()
     home = folders.folder_of(path)
@@ -91,7 +91,7 @@ def resume(
     with folders.locked(folder) if folder and in_place else nullcontext():
         header = read_header(path)
         plan = plan_continuation(path, header, _listed(overrides), trust_code)
-        if header.standing is None:
+        if header.train_state is None:
             watcher.note(
                 f"{path} holds only weights, from step {header.step:,}. They warm-start a new run, whose replay "
                 "memory, optimiser and schedules begin afresh."
@@ -107,7 +107,7 @@ def load(checkpoint: Checkpoint = None, overrides: Iterable[str] = (), trust_cod
     """Opens a weights file, a run folder's best weights or, by default, those of the newest run."""
     path = folders.find_weights(checkpoint)
 
-    from dqnctl.training.weights import load_agent
+    from dqnctl.loading import load_agent
 
     return load_agent(path, _listed(overrides), trust_code)
 
@@ -128,13 +128,13 @@ def save(
         write_onnx(load(path, ["run.device=cpu"], trust_code), out)
         return path
 
-    from dqnctl.storage.checkpoints import write_portable
-    from dqnctl.storage.tensors import Stored, write_tensors
+    from dqnctl.checkpointing.checkpoints import write_portable
+    from dqnctl.checkpointing.tensors import CheckpointReader, write_tensors
 
-    stored = Stored(path)
+    stored = CheckpointReader(path)
     if not with_memory:
         write_tensors(out, stored.weights(), stored.header.of_weights())
-    elif stored.header.standing:
+    elif stored.header.train_state:
         write_portable(stored, out)
     else:
         raise InputError(f"{path} holds only weights. Name a run folder that has a checkpoint, or drop --with-memory.")
@@ -143,14 +143,14 @@ def save(
 
 def info(checkpoint: Checkpoint = None) -> dict[str, Any]:
     """What a file holds, or a run folder's latest state. It reads headers only, and imports no code."""
-    from dqnctl.training.contents import contents
+    from dqnctl.inspection import contents
 
     return contents(folders.find_state(checkpoint))
 
 
 def evaluate(agent: Agent, episodes: int | None = None, seed: int = 0) -> Evaluation:
     """Plays whole episodes, by default `eval.episodes` of them. Episode i is seeded from the seed and i."""
-    return _play(agent, agent.source(agent.config.eval_env), episodes, seed)
+    return _play(agent, agent.factory(agent.config.eval_env), episodes, seed)
 
 
 def animate(
@@ -165,14 +165,14 @@ def animate(
     scale: float | None = None,
 ) -> Evaluation:
     """Records the episodes that `evaluate` plays as a GIF or an MP4, with the panels that `show` names."""
-    from dqnctl.views.animation import Camera, Look
+    from dqnctl.viz.animation import VideoOptions, VideoRecorder
 
-    look = Look(_listed(show), layer, fps, scale)
-    source = agent.source(agent.config.eval_env)
-    camera = Camera(agent, source, _output(out, _FILMS, overwrite), look)
-    evaluation = _play(agent, source, episodes, seed)
+    look = VideoOptions(_listed(show), layer, fps, scale)
+    factory = agent.factory(agent.config.eval_env)
+    recorder = VideoRecorder(agent, factory, _output(out, _VIDEO_SUFFIXES, overwrite), look)
+    evaluation = _play(agent, factory, episodes, seed)
     with _tuned_for(agent):
-        camera.record(evaluation)
+        recorder.record(evaluation)
     return evaluation
 
 
@@ -180,18 +180,23 @@ def animate_training(
     run: Checkpoint, out: str | Path, overwrite: bool = False, fps: float | None = None, scale: float | None = None
 ) -> None:
     """Records how the values and the policy in the maze changed during a run."""
-    from dqnctl.views.animation import Look, record_training
+    from dqnctl.viz.animation import VideoOptions, record_training
 
     weights = folders.find_weights(run)
-    record_training(weights.parent, load(weights).config, _output(out, _FILMS, overwrite), Look(fps=fps, scale=scale))
+    record_training(
+        weights.parent,
+        load(weights).config,
+        _output(out, _VIDEO_SUFFIXES, overwrite),
+        VideoOptions(fps=fps, scale=scale),
+    )
 
 
 def plot(
     runs: str | Path | Iterable[str | Path], out: str | Path, by_time: bool = False, overwrite: bool = False
 ) -> None:
     """Draws learning curves as PNG, SVG or PDF. Runs that differ only in their seed share a line and a band."""
-    from dqnctl.storage.records import find_records, grouped
-    from dqnctl.views.curves import write_plot
+    from dqnctl.loggers.records import find_records, grouped
+    from dqnctl.viz.curves import write_plot
 
     groups = grouped(find_records([runs] if isinstance(runs, str | Path) else runs))
     write_plot(groups, _output(out, (".png", ".svg", ".pdf"), overwrite), by_time)
@@ -205,14 +210,15 @@ def _launch(
     cluster: str | None,
     actors: int | None,
 ) -> Result:
-    from dqnctl.cluster import joined
+    from dqnctl.distributed.cluster import joined
 
     with joined(cluster):
-        from dqnctl.training.launch import OpenLoop, launch, local_loop
+        from dqnctl.training.assembly import OpenLoop, local_loop
+        from dqnctl.training.launch import launch
 
         open_loop: OpenLoop = local_loop
         if cluster is not None:
-            from dqnctl.cluster.loop import RemoteLoop
+            from dqnctl.distributed.loop import RemoteLoop
 
             open_loop = partial(RemoteLoop, actors=actors, watcher=watcher)
         return _with_curves(launch(plan, destination, watcher, start, open_loop))
@@ -241,15 +247,15 @@ def _output(out: str | Path, suffixes: tuple[str, ...], overwrite: bool) -> Path
 
 
 def _requeue(plan: Plan, folder: Path, watcher: Watcher, cluster: str | None, jobs: int | None) -> Result:
-    from dqnctl.storage.header import read_header
-    from dqnctl.training.continuation import job_overrides
+    from dqnctl.checkpointing.header import read_header
+    from dqnctl.planning.continuation import job_overrides
 
-    if not (standing := read_header(folders.find_state(folder)).standing):
+    if not (train_state := read_header(folders.find_state(folder)).train_state):
         raise InputError(f"{folder} holds only weights, and cannot be resumed. Give another --out.")
-    return resume(folder, job_overrides(folder, standing.asked, plan.values()), None, watcher, False, cluster, jobs)
+    return resume(folder, job_overrides(folder, train_state.asked, plan.values()), None, watcher, False, cluster, jobs)
 
 
-def _play(agent: Agent, source: Source, episodes: int | None, seed: int) -> Evaluation:
+def _play(agent: Agent, factory: EnvFactory, episodes: int | None, seed: int) -> Evaluation:
     from dqnctl.config.schema import Eval
     from dqnctl.training.evaluation import play
 
@@ -258,11 +264,12 @@ def _play(agent: Agent, source: Source, episodes: int | None, seed: int) -> Eval
     if episodes < 1:
         raise InputError(f"episodes must be at least 1, not {episodes}.")
     with _tuned_for(agent):
-        return play(agent, source, episodes, seed)
+        return play(agent, factory, episodes, seed)
 
 
 def _tuned_for(agent: Agent) -> AbstractContextManager[None]:
-    from dqnctl.training import hardware
+    from dqnctl.backends.torch_settings import torch_settings
+    from dqnctl.planning import hardware
 
     device = next(agent.network.parameters()).device
-    return hardware.tuned(device, hardware.choose_threads(agent.config, device, work=0))
+    return torch_settings(device, hardware.choose_threads(agent.config, device, workload=0))

@@ -12,12 +12,12 @@ from gymnasium.wrappers import NormalizeObservation
 from torch import Tensor, nn
 
 from dqnctl.agent import Agent
+from dqnctl.core.files import replacing
 from dqnctl.core.spaces import Input
-from dqnctl.core.tensors import Recall, best_legal
-from dqnctl.envs import open_source
+from dqnctl.core.tensors import RecurrentInput, best_legal
+from dqnctl.envs import make_factory
 from dqnctl.envs.normalizers import layers
 from dqnctl.errors import InputError, RunError, missing_extra
-from dqnctl.storage.files import replacing
 
 TOLERANCE = 1e-4  # as a share of the largest value, or of 1
 
@@ -98,12 +98,12 @@ class _Graph(nn.Module):
             offset, factor = self._scaling
             observation = [(observation[0] - offset) * factor]
         mask = rest.pop(0) if self._spaces.masked else None
-        recall = None
+        recurrent = None
         if rest:
             state, *fed = rest
             action, reward = (x[:, None] for x in fed) if fed else (state, state)  # which are then not read
-            recall = Recall(state, action, reward.clamp(-1, 1) if env.reward_clip else reward)
-        outputs, state_after = self.network.unroll(observation, recall, None, torch.float32)
+            recurrent = RecurrentInput(state, action, reward.clamp(-1, 1) if env.reward_clip else reward)
+        outputs, state_after = self.network.unroll(observation, recurrent, None, torch.float32)
         values = self.network.head(outputs).squeeze(1)
         return values, self.actions[best_legal(values, mask)], *([] if state_after is None else [state_after])
 
@@ -112,7 +112,7 @@ def _scaling(agent: Agent) -> tuple[Tensor, Tensor] | None:
     """The offset and factor that the graph applies, so that it takes observations from before they are scaled."""
     env = agent.config.env
     if env.scale_observations:
-        with open_source(env.model_copy(update={"scale_observations": False})).single() as unscaled:
+        with make_factory(env.model_copy(update={"scale_observations": False})).single() as unscaled:
             space = unscaled.observation_space
         assert isinstance(space, Box)
         return torch.tensor((space.low + space.high) / 2), torch.tensor(2 / (space.high - space.low))

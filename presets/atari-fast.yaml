@@ -1,4 +1,4 @@
-# atari-cpu's recipe with the Nature paper's pictures and network. Choose the game with --env.
+# atari-cpu's recipe with the Nature paper's images and network. Choose the game with --env.
 extends: atari-cpu
 description: Learns an Atari game quickly on a GPU (400,000 steps)
 env:

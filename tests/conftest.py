@@ -50,6 +50,6 @@ def train(tmp_path):
 
 
 @pytest.fixture
-def untaped(monkeypatch):
-    """For a test that listens in on a hot function, whose Python a tape runs only once."""
-    monkeypatch.setattr("dqnctl.training.acceleration.Tape", lambda function: function)
+def eager_backend(monkeypatch):
+    """For a test that listens in on a traceable function, whose Python a CPU graph runs only once."""
+    monkeypatch.setattr("dqnctl.backends.acceleration.CpuGraph", lambda function: function)

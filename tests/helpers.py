@@ -10,11 +10,11 @@ import torch
 from safetensors.torch import load_file
 
 import dqnctl
+from dqnctl.backends.acceleration import accelerated, traced
 from dqnctl.builder import build_agent
-from dqnctl.storage.tensors import Stored
-from dqnctl.training.acceleration import accelerated, traced
+from dqnctl.checkpointing.tensors import CheckpointReader
+from dqnctl.planning.plan import plan_run, settled
 from dqnctl.training.loop import Loop
-from dqnctl.training.plan import plan_run, settled
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -28,7 +28,7 @@ def cli(*arguments, status=0, theirs=False, **options):
     return done
 
 
-def ramp(key, start, end, steps=200):
+def schedule(key, start, end, steps=200):
     return f"{key}.start={start} {key}.end={end} {key}.steps={steps}"
 
 
@@ -47,7 +47,7 @@ def same_weights(first, second):
 
 
 def shrunk(preset, steps=240):
-    """Overrides that make any preset quick, with a ring that wraps and episodes that end."""
+    """Overrides that make any preset quick, with a replay storage that wraps and episodes that end."""
     config = plan_run(preset).config
     settings = {
         "run.steps": steps,
@@ -72,7 +72,9 @@ def shrunk(preset, steps=240):
 
 def same_state(first, second):
     """Whether two run folders' checkpoints and training episodes are equal, bit for bit."""
-    first_state, second_state = (Stored(Path(run) / "state/checkpoint.safetensors") for run in (first, second))
+    first_state, second_state = (
+        CheckpointReader(Path(run) / "state/checkpoint.safetensors") for run in (first, second)
+    )
     assert set(first_state.names) == set(second_state.names)
     differing = [n for n in first_state.names if not torch.equal(first_state.tensor(n), second_state.tensor(n))]
     assert differing == []
@@ -112,11 +114,11 @@ def make_loop(preset, overrides="", device=CPU, memory_device=CPU):
     plan = plan_run(preset, overrides.split())
     plan = replace(plan, config=settled(plan.config, plan.spaces.has_image))
     parts = build_agent(plan.config, plan.spaces, device, memory_device)
-    return Loop(plan.config, parts, plan.source.streams(plan.config.env.streams), memory_device)
+    return Loop(plan.config, parts, plan.factory.vector_env(plan.config.env.streams), memory_device)
 
 
 def replay_traces(monkeypatch):
-    """From now on, loops run one trace of each hot function over and over."""
+    """From now on, loops run one trace of each traceable function over and over."""
 
     def replayed(function, *examples, **options):
         return accelerated(traced(function, *examples), *examples, **options)

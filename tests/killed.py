@@ -6,7 +6,7 @@ import sys
 import threading
 
 import dqnctl
-from dqnctl.training.signals import DeferredSignals
+from dqnctl.core.signals import DeferredSignals
 
 seconds, preset, *overrides = sys.argv[1:]
 enter = DeferredSignals.__enter__

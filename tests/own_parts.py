@@ -24,8 +24,8 @@ class Convolving(nn.Module):
         self.convolutions = nn.Sequential(nn.Conv2d(shape[0], 3, 4, 4), nn.ReLU(), nn.Conv2d(3, 2, 2))
         self.rest = Dense([18], width)
 
-    def forward(self, pictures):
-        return self.rest(self.convolutions(pictures).view(len(pictures), -1))
+    def forward(self, images):
+        return self.rest(self.convolutions(images).view(len(images), -1))
 
 
 class Absolute(nn.Module):

@@ -5,25 +5,25 @@ import os
 
 import pytest
 import torch
-from helpers import CPU, cli, interrupted, make_loop, ramp, replay_traces, run_loop, same_state, shrunk
+from helpers import CPU, cli, interrupted, make_loop, replay_traces, run_loop, same_state, schedule, shrunk
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import dqnctl
-from dqnctl.networks.encoders import Pictures
-from dqnctl.training.acceleration import CudaGraph
-from dqnctl.training.rewrites import rewrite
-from dqnctl.training.tape import Tape
+from dqnctl.backends.acceleration import CudaGraph
+from dqnctl.backends.cpu_graph import CpuGraph
+from dqnctl.backends.rewrites import rewrite
+from dqnctl.networks.encoders import Images
 
 SMALL = "memory.capacity=120 memory.warmup=40 learner.batch_size=8 learner.train_every=4"
-RAMPS = ramp("learner.optimizer.lr", 1e-3, 1e-4)
+SCHEDULES = schedule("learner.optimizer.lr", 1e-3, 1e-4)
 WINDOWS = "memory.sequence.length=6 memory.sequence.overlap=2 memory.sequence.burn_in=3"
 CASES = {
-    "vectors": ("cartpole", f"{RAMPS} policy.epsilon.steps=200 learner.target.every=50 learner.grad_clip=1"),
+    "vectors": ("cartpole", f"{SCHEDULES} policy.epsilon.steps=200 learner.target.every=50 learner.grad_clip=1"),
     "softmax": (
         "keras-rl-cartpole",
-        ramp("policy.temperature", 1, 0.1),
+        schedule("policy.temperature", 1, 0.1),
     ),
-    "muon": ("cartpole", f"learner.optimizer=muon {RAMPS} network.dueling=average"),
+    "muon": ("cartpole", f"learner.optimizer=muon {SCHEDULES} network.dueling=average"),
     "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
     "counting": ("cartpole", "policy=thompson_beta"),
     "rainbow": ("rainbow-100k", "learner.n_step=3 run.steps=250 learner.target.every=50"),
@@ -47,7 +47,7 @@ def assert_same_state(first, second):
 
 
 @pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
-def test_traced_equals_eager(case, monkeypatch, untaped):
+def test_traced_equals_eager(case, monkeypatch, eager_backend):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", case != "recurrent")  # its fused LSTM cannot be traced
     eager = loop_for(case)
     replay_traces(monkeypatch)
@@ -55,31 +55,31 @@ def test_traced_equals_eager(case, monkeypatch, untaped):
 
 
 @pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
-def test_a_tape_equals_eager(case, monkeypatch, request):
-    monkeypatch.setattr("dqnctl.training.tape.MAX_BYTES", 2**40)
-    taped = loop_for(case)
-    request.getfixturevalue("untaped")
-    assert_same_state(taped, loop_for(case))
-    assert taped._update._steps
+def test_a_cpu_graph_equals_eager(case, monkeypatch, request):
+    monkeypatch.setattr("dqnctl.backends.cpu_graph.MAX_BYTES", 2**40)
+    graphed = loop_for(case)
+    request.getfixturevalue("eager_backend")
+    assert_same_state(graphed, loop_for(case))
+    assert graphed._update._steps
 
 
-def test_a_tape_skips_python_unless_the_function_needs_it():
+def test_a_cpu_graph_skips_python_unless_the_function_needs_it():
     total, calls = torch.zeros(2), []
 
     def accumulate(x):
         calls.append((x + 1).sum())  # which nothing reads
         return total.add_(torch.ones(2).mul_(x)) * torch.arange(2)
 
-    tape = Tape(accumulate)
-    assert [tape(torch.full((2,), x)).tolist() for x in (1.0, 2.0, 3.0)] == [[0, 1], [0, 3], [0, 6]]
+    graph = CpuGraph(accumulate)
+    assert [graph(torch.full((2,), x)).tolist() for x in (1.0, 2.0, 3.0)] == [[0, 1], [0, 3], [0, 6]]
     assert calls == [4]
-    branching, drawing = Tape(lambda x: x if x > 0 else -x), Tape(torch.rand_like)
+    branching, drawing = CpuGraph(lambda x: x if x > 0 else -x), CpuGraph(torch.rand_like)
     assert [branching(torch.tensor(x)).item() for x in (1, -2, 3)] == [1, 2, 3]
     assert len({drawing(total)[0].item() for _ in range(3)}) == 3
 
 
 @pytest.mark.parametrize("case", ["masked", "rainbow"])
-def test_a_ring_on_another_device_gives_the_same_run(case, monkeypatch, untaped):
+def test_a_storage_on_another_device_gives_the_same_run(case, monkeypatch, eager_backend):
     together = loop_for(case)
     replay_traces(monkeypatch)
     assert_same_state(together, loop_for(case, CPU, torch.device("cpu", 0)))  # which torch takes for another
@@ -123,7 +123,7 @@ def test_a_dead_units_mean_stays_clear_of_denormals():
 
 @pytest.mark.parametrize(("width", "rewritten"), [(20, True), (22, False)])
 def test_pixels_move_as_words_where_their_rows_allow(width, rewritten):
-    encoder = Pictures(torch.nn.Identity(), 0, block=4)
+    encoder = Images(torch.nn.Identity(), 0, block=4)
     pixels = torch.randint(256, (3, 2, 14, width, 1), dtype=torch.uint8)
     graph = make_fx(lambda pixels: encoder(pixels, torch.float32))(pixels)
     rewrite(graph)
@@ -141,8 +141,8 @@ def test_without_a_compiler_the_run_goes_on(tmp_path):
 @needs_gpu
 @pytest.mark.parametrize("ring", ["cuda:0", "cpu"])
 @pytest.mark.parametrize("case", CASES)
-def test_cuda_graphs_equal_eager(case, ring, monkeypatch):
-    devices = torch.device("cuda:0"), torch.device(ring)
+def test_cuda_graphs_equal_eager(case, storage, monkeypatch):
+    devices = torch.device("cuda:0"), torch.device(storage)
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
         captured = run_loop(loop_for(case, *devices), 250)
         monkeypatch.setattr(CudaGraph, "EAGER_CALLS", 10**9)
@@ -164,7 +164,7 @@ def test_a_split_run_on_a_gpu_equals_the_unbroken_one(case, compile):
 
 
 @needs_gpu
-def test_a_ring_too_large_for_the_card_stays_in_host_memory(monkeypatch):
+def test_a_storage_too_large_for_the_card_stays_in_host_memory(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2**31, 2**31))
     result = dqnctl.train("rainbow", shrunk("rainbow"))
     assert json.loads((result.run / "run.json").read_text())["hardware"]["memory_device"] == "cpu"

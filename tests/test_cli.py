@@ -13,7 +13,7 @@ from PIL import Image, ImageSequence
 
 import dqnctl
 from dqnctl.config.presets import built_in
-from dqnctl.training.plan import plan_run
+from dqnctl.planning.plan import plan_run
 
 QUICK = ["run.steps=1500", "eval.episodes=2"]
 
@@ -32,11 +32,11 @@ def test_train_eval_and_animate_find_the_newest_run_without_a_display():
     assert f"{scored['mean']:.2f}" in cli("evaluate", trained["run"], "eval.epsilon=0.5", "--episodes", 3).stdout
 
     headless = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
-    filmed = json.loads(cli("animate", "eval.epsilon=0.5", "--json", env=headless).stdout)
-    assert filmed["returns"] == scored["returns"][:1]
-    with Image.open(filmed["out"]) as gif:
+    recorded = json.loads(cli("animate", "eval.epsilon=0.5", "--json", env=headless).stdout)
+    assert recorded["returns"] == scored["returns"][:1]
+    with Image.open(recorded["out"]) as gif:
         assert len({frame.convert("RGB").tobytes() for frame in ImageSequence.Iterator(gif)}) > 5
-    assert "exists" in cli("animate", "--out", filmed["out"], status=2).stderr
+    assert "exists" in cli("animate", "--out", recorded["out"], status=2).stderr
 
 
 @pytest.mark.parametrize("name", built_in())

@@ -12,7 +12,7 @@ from helpers import cli, same_state
 from nodes import Cluster, can_isolate, wait_for
 
 import dqnctl
-from dqnctl.cluster.mirror import Receiver, Sender
+from dqnctl.distributed.mirror import Receiver, Sender
 
 QUICK = ["run.compile=false", "run.device=cpu", "run.threads=1"]
 
@@ -178,7 +178,7 @@ def test_a_mirror_opens_whichever_file_it_is_cut_off_at(train, monkeypatch):
     for file in sender.changes():
         receiver.add(*file)
     steps = []
-    monkeypatch.setattr("dqnctl.cluster.mirror.sync", lambda _: steps.append(dqnctl.info("copy")["step"]))
+    monkeypatch.setattr("dqnctl.distributed.mirror.sync", lambda _: steps.append(dqnctl.info("copy")["step"]))
     receiver.commit(sender.names())
     assert steps == [200] * (len(steps) - 2) + [300, 300]
     assert same_state(run, "copy") and sorted(Sender(Path("copy")).names()) == sorted(sender.names())

@@ -6,7 +6,7 @@ from helpers import ROOT
 
 from dqnctl import InputError
 from dqnctl.config.reference import reference
-from dqnctl.training.plan import plan_run, settled
+from dqnctl.planning.plan import plan_run, settled
 
 BARE = "env: {id: CartPole-v1}\n"
 
@@ -86,7 +86,7 @@ def test_a_file_as_windows_saves_it(encoding):
         ("memory: {alpha: 0.3}", "memory.alpha has no effect with type uniform"),
         ("memory: {type: rank, law: linear, alpha: 0.3}", "the linear law has no exponent"),
         ("memory: {type: proportional, importance_sampling: no, beta: 1}", "importance sampling is off"),
-        ("network: {torso: nature}", "gives them no pictures"),
+        ("network: {torso: nature}", "gives them no images"),
         ("run: {steps: 1000}\nmemory: {warmup: 5000}", "run.steps is 1,000, memory.warmup 5,000"),
         ("memory: {capacity: 2}", "memory.capacity must be at least"),
         ("extends: my.yaml", "my.yaml:2: extends leads back"),
@@ -116,7 +116,7 @@ def test_a_mistake_in_a_file_is_named(text, message):
         ("env.action_bins=3", "are not continuous"),
         ("env.kwargs.colour=red", "unexpected keyword argument 'colour'"),
         ("env.atari.sticky=0.1", "env.atari.sticky has no effect: CartPole-v1 is not an Atari game"),
-        ("env.image.gray=false", "shows no pictures"),
+        ("env.image.gray=false", "shows no images"),
     ],
 )
 def test_a_mistake_in_an_override_is_named(override, message):
@@ -124,12 +124,12 @@ def test_a_mistake_in_an_override_is_named(override, message):
         plan(BARE, override)
 
 
-def test_a_key_may_be_idle_if_it_keeps_its_value_or_a_later_layer_idles_it():
+def test_a_key_may_be_unused_if_it_keeps_its_value_or_a_later_layer_disables_it():
     assert "atari" not in plan(BARE, "env.atari.sticky=0.25").values()["env"]
     assert "every" not in plan(f"{BARE}eval: {{every: 5}}", "eval.episodes=0").values()["eval"]
 
 
-def test_the_order_of_overrides_does_not_hide_an_idle_key():
+def test_the_order_of_overrides_does_not_hide_an_unused_key():
     with pytest.raises(InputError, match="has no effect"):
         plan(BARE, "learner.loss=huber", "network.head.type=categorical")
     with pytest.raises(InputError, match="has no effect"):

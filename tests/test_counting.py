@@ -10,10 +10,10 @@ from torch import tensor
 
 import dqnctl
 from dqnctl.policies.counting import UNIT, Counting, SimHash, scaled
-from dqnctl.policies.indices import RULES, Statistics
+from dqnctl.policies.indices import RULES, ActionStats
 from dqnctl.tasks.bandit import ODDS
 
-SEEN = Statistics(tensor([[90.0, 10, 0]]), tensor([[0.5, 0.2, 0]]), tensor([[0.25, 0.16, 0]]))  # ln t = 4.6052
+SEEN = ActionStats(tensor([[90.0, 10, 0]]), tensor([[0.5, 0.2, 0]]), tensor([[0.25, 0.16, 0]]))  # ln t = 4.6052
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_each_bound(name, expected):
 
 
 def test_ucb1_tuned_uses_a_small_variance_and_kl_ucb_the_ends_of_its_range():
-    seen = Statistics(tensor([[5000.0, 5000]]), tensor([[0.0, 1]]), tensor([[0.0, 0]]))  # ln t / n = 0.001842
+    seen = ActionStats(tensor([[5000.0, 5000]]), tensor([[0.0, 1]]), tensor([[0.0, 0]]))  # ln t / n = 0.001842
     assert RULES["ucb1_tuned"].index(seen, None)[0, 0] == pytest.approx((0.001842 * 0.0607) ** 0.5, rel=1e-3)
     assert RULES["kl_ucb"].index(seen, None)[0].tolist() == pytest.approx([1 - math.exp(-0.001842), 1], abs=1e-4)
 
@@ -111,7 +111,7 @@ def test_a_run_counts_each_pull_once_with_its_own_reward():
     assert [total for _, total, _ in counts] == [0, counts[1][0], 0]
 
 
-def test_thompson_beta_takes_a_fraction_as_a_chance_and_a_reward_out_of_range_is_an_error():
+def test_thompson_beta_takes_a_fraction_as_a_probability_and_a_reward_out_of_range_is_an_error():
     toy = "env.id=OneState-v0 network.torso=mlp env.kwargs.rewards=[3] policy=thompson_beta policy.means=rewards"
     sums = np.sum(statistics(run_loop(make_loop("bandit", f"{toy} policy.reward_range=[2,6]"), 1000)), (0, 1))
     assert sums[0] == 1000 and sums[1] == sums[2] == pytest.approx(250, abs=45)

@@ -8,8 +8,8 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dqnctl
-from dqnctl.storage.records import find_records, grouped
-from dqnctl.views.curves import draw
+from dqnctl.loggers.records import find_records, grouped
+from dqnctl.viz.curves import draw
 
 
 def charts(*runs, by_time=False):

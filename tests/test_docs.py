@@ -7,7 +7,7 @@ from helpers import ROOT, cli
 
 import dqnctl
 from dqnctl.config.presets import built_in
-from dqnctl.training.plan import plan_run
+from dqnctl.planning.plan import plan_run
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 

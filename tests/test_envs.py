@@ -5,32 +5,32 @@ from gymnasium import spaces
 import dqnctl
 from dqnctl import InputError
 from dqnctl.envs.spaces import actions_of
-from dqnctl.training.plan import plan_run
+from dqnctl.planning.plan import plan_run
 
 
-def source(overrides, preset="cartpole"):
-    return plan_run(preset, overrides.split()).source
+def factory(overrides, preset="cartpole"):
+    return plan_run(preset, overrides.split()).factory
 
 
 def atari(overrides="", count=1, seed=0):
-    streams = source(overrides, "dqn-paper").streams(count)
+    streams = factory(overrides, "dqn-paper").vector_env(count)
     streams.reset(dict.fromkeys(range(count), seed))
     return streams
 
 
 def test_the_step_after_an_ending_begins_an_episode_and_is_not_counted():
-    streams = source("env.id=OneState-v0 env.kwargs.ends_after=2").streams(1)
+    streams = factory("env.id=OneState-v0 env.kwargs.ends_after=2").vector_env(1)
     streams.reset({0: 0})
     seen = []
     for _ in range(4):
         streams.step([0])
-        seen.append((*streams.rows[["age", "reward", "last", "terminal"]][0].item(), streams.steps))
+        seen.append((*streams.rows[["episode_step", "reward", "last", "terminal"]][0].item(), streams.steps))
     assert seen == [(1, 1, False, False, 1), (2, 1, True, True, 2), (0, 0, False, False, 2), (1, 1, False, False, 3)]
     assert streams.finished == [(2, 0, 2.0, 2, 0)]
 
 
 def test_action_repeat_sums_rewards_and_stops_at_an_ending():
-    env = source("env.id=OneState-v0 env.kwargs.ends_after=5 env.action_repeat=3").single()
+    env = factory("env.id=OneState-v0 env.kwargs.ends_after=5 env.action_repeat=3").single()
     env.reset()
     assert [env.step(0)[1:3] for _ in range(2)] == [(3, False), (2, True)]
 
@@ -38,7 +38,7 @@ def test_action_repeat_sums_rewards_and_stops_at_an_ending():
 @pytest.mark.parametrize("options", ["", "env.image.gray=false", "env.image.size=null"])
 def test_image_axes_do_not_matter(options):
     first, last = (
-        source(f"env.id=Cue-v0 env.kwargs.form=channels_{side} {options}").single().reset(seed=0)[0]
+        factory(f"env.id=Cue-v0 env.kwargs.form=channels_{side} {options}").single().reset(seed=0)[0]
         for side in ("first", "last")
     )
     assert first.any() and np.array_equal(first, last)
@@ -73,7 +73,7 @@ def test_an_atari_time_limit_is_a_truncation():
     streams = atari("env.max_episode_steps=20 env.atari.noop_max=0")
     while not streams.finished:
         streams.step([0])
-    assert streams.rows[["age", "last", "terminal"]][0].item() == (20, True, False)
+    assert streams.rows[["episode_step", "last", "terminal"]][0].item() == (20, True, False)
 
 
 def test_an_action_out_of_range_is_refused_rather_than_hanging():
@@ -122,6 +122,6 @@ def test_binned_actions_are_in_the_envs_space_after_loading(train):
 
 
 def test_observations_are_scaled_from_their_bounds():
-    env = source("env.id=MountainCar-v0 env.scale_observations=true").single()
+    env = factory("env.id=MountainCar-v0 env.scale_observations=true").single()
     observation, _ = env.reset(options={"low": 0.15, "high": 0.15})  # the track runs from -1.2 to 0.6
     assert observation.tolist() == pytest.approx([0.5, 0])

@@ -19,8 +19,8 @@ def names(ports):
 
 
 def test_byte_frames_in_batches_of_one_and_three(train):
-    pictures = "env.kwargs.form=channels_first env.frame_stack=4 learner.optimizer.lr=1e-4 run.steps=60"
-    agent, session = exported(train("Cue-v0", f"{RAINBOW} {pictures}"))
+    images = "env.kwargs.form=channels_first env.frame_stack=4 learner.optimizer.lr=1e-4 run.steps=60"
+    agent, session = exported(train("Cue-v0", f"{RAINBOW} {images}"))
     stacks, expected = np.random.default_rng(0).integers(256, size=(3, 4, 84, 84, 1), dtype=np.uint8), []
     for stack in stacks:
         agent.reset()

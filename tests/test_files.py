@@ -15,8 +15,8 @@ from safetensors.torch import save_file
 
 import dqnctl
 from dqnctl import InputError
+from dqnctl.checkpointing.tensors import CheckpointReader, write_tensors
 from dqnctl.core import user_code
-from dqnctl.storage.tensors import Stored, write_tensors
 
 CARTPOLE = "CartPole-v1"
 
@@ -72,7 +72,7 @@ def test_a_damaged_file_is_named_and_nothing_is_touched(train, pattern, damage):
 
 
 def rewritten(path, **changes):
-    stored = Stored(path)
+    stored = CheckpointReader(path)
     write_tensors(Path("forged.safetensors"), stored.weights(), replace(stored.header, **changes))
     return "forged.safetensors"
 
@@ -98,8 +98,8 @@ def own_env(monkeypatch):
     """A run on an env in a file beside its preset, which tells each time that it is imported."""
     monkeypatch.setattr(user_code, "_trusted_here", set())
     Path("my project").mkdir()
-    source = (ROOT / "tests/toys.py").read_text().partition("\nfor toy in")[0]
-    Path("my project/env.py").write_text(f"{source}\nopen('imported', 'w').close()\n")
+    factory = (ROOT / "tests/toys.py").read_text().partition("\nfor toy in")[0]
+    Path("my project/env.py").write_text(f"{factory}\nopen('imported', 'w').close()\n")
     Path("my project/preset.yaml").write_text("extends: cartpole\nenv: {id: 'env.py:Corridor'}\nrun: {steps: 1200}\n")
     cli("train", "my project/preset.yaml", "eval.max_steps=9", "--out", "run")
     Path("imported").unlink()
@@ -135,7 +135,7 @@ def test_an_agent_acts_after_its_envs_file_is_gone(own_env):
 @pytest.mark.parametrize(("name", "message"), [("this:s", "--trust-code"), ("os:abort", "subclass of gymnasium.Env")])
 def test_a_checkpoint_that_names_a_function_calls_nothing(train, name, message):
     path = train(CARTPOLE).run / "last.safetensors"
-    config = Stored(path).header.config
+    config = CheckpointReader(path).header.config
     forged = rewritten(path, config=config | {"env": config["env"] | {"id": name}})
     with pytest.raises(InputError, match=message):
         dqnctl.evaluate(dqnctl.load(forged, trust_code=name == "os:abort"))

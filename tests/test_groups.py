@@ -17,7 +17,7 @@ from dqnctl.cli.tables import as_csv, as_text
 from dqnctl.experiments import statistics
 from dqnctl.experiments.groups import parse_seeds, train_group
 from dqnctl.experiments.report import report
-from dqnctl.training.plan import plan_run
+from dqnctl.planning.plan import plan_run
 
 QUICK = ["run.steps=1200", "eval.episodes=2", "run.threads=1"]
 
@@ -89,11 +89,14 @@ def test_iqm_and_intervals_on_worked_numbers():
     assert statistics.iqm([100, 2, 3, 4], [5, -50, 0, 6]) == 3.5
     assert statistics.iqm([1, 2, 9]) == 4 and statistics.iqm([0, 1, 2, 6, 50]) == 3
     assert statistics.interval({"a": [3, 1, 2, 9]}) == (1, 9)
-    # Of five redraws, three or more are the 1 with a chance of 5.8%, and four or more with 0.7%.
+    # Of five redraws, three or more are the 1 with a probability of 5.8%, and four or more with 0.7%.
     assert statistics.interval({"a": [0, 0, 0, 0, 1]}) == pytest.approx((0, 2 / 3))
     assert statistics.interval({"a": [0] * 4, "b": [1] * 4}) == (0.5, 0.5)  # runs are redrawn within their task
-    assert statistics.chance_of_beating({"a": [1, 3], "b": [9]}, {"a": [1, 2], "b": [0], "c": [0]}) == (2.5 / 4 + 1) / 2
-    assert statistics.chance_of_beating({"a": [1]}, {"b": [1]}) is None
+    assert (
+        statistics.probability_of_improvement({"a": [1, 3], "b": [9]}, {"a": [1, 2], "b": [0], "c": [0]})
+        == (2.5 / 4 + 1) / 2
+    )
+    assert statistics.probability_of_improvement({"a": [1]}, {"b": [1]}) is None
 
 
 def write_run(folder, means, overrides=""):

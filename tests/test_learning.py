@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import last_agent, ramp, table
+from helpers import last_agent, schedule, table
 
 import dqnctl
 
@@ -10,7 +10,7 @@ ONE = np.ones(1)
 
 
 def settle(steps=1500):
-    return f"run.steps={steps} policy.epsilon=1 " + ramp("learner.optimizer.lr", 0.02, 0, steps)
+    return f"run.steps={steps} policy.epsilon=1 " + schedule("learner.optimizer.lr", 0.02, 0, steps)
 
 
 @pytest.mark.parametrize("streams", [1, 3])
@@ -86,7 +86,7 @@ def test_actions_keep_their_offset(train):
         ("channels_last", "env.image.size=[36,36] env.frame_stack=4 run.precision=bfloat16 learner.optimizer.lr=1e-3"),
     ],
 )
-def test_structured_and_picture_observations_are_learned(train, form, overrides):
+def test_structured_and_image_observations_are_learned(train, form, overrides):
     result = train("Cue-v0", f"env.kwargs.form={form} {overrides}")
     assert dqnctl.evaluate(last_agent(result), episodes=20).mean == 1
 

@@ -3,14 +3,14 @@ import pytest
 import torch
 from helpers import make_loop, run_loop
 
-from dqnctl.core.noise import Noise
+from dqnctl.core.random_streams import RandomStream
 
 
 @pytest.mark.parametrize(
     ("preset", "overrides"),
     [("cartpole", "env.frame_stack=4 env.streams=3"), ("dqn-2013", "env.streams=2 env.max_episode_steps=15")],
 )
-@pytest.mark.usefixtures("untaped")
+@pytest.mark.usefixtures("eager_backend")
 def test_a_sampled_stack_is_the_one_that_was_acted_on(preset, overrides):
     loop = make_loop(preset, f"{overrides} memory.capacity=60 memory.warmup=30 learner.train_every=50")
     acted, advance = set(), loop.parts.actor._advance
@@ -38,14 +38,14 @@ def test_exported_state_is_all_that_learning_depends_on():
         tensor.copy_(first.state()[name])
     for loop in (first, second):
         for _ in range(5):
-            loop.parts.memory.append(first.streams.rows, range(len(first.streams.rows)))
+            loop.parts.memory.append(first.envs.rows, range(len(first.envs.rows)))
             loop.update()
     torch.testing.assert_close(first.state(), second.state(), rtol=0, atol=0)
 
 
 def test_noise_depends_on_its_seed_purpose_and_counter_alone():
     def draws(seed, purpose, skip=0):
-        noise = Noise(seed, purpose, 20_000, torch.device("cpu"))
+        noise = RandomStream(seed, purpose, 20_000, torch.device("cpu"))
         noise.state()["draws"].fill_(skip)
         return np.array([noise.next()[0].item() for _ in range(10 - skip)])
 

@@ -51,10 +51,10 @@ def test_the_quantile_loss():
 
 def test_munchausen():
     rule, values = Munchausen(temperature=1, alpha=0.5, clip=-1), tensor([[0.0, math.log(3), 9.0]] * 2)
-    mask = tensor([[True, True, False]] * 2)  # which leaves chances of 1/4 and 3/4
+    mask = tensor([[True, True, False]] * 2)  # which leaves probabilities of 1/4 and 3/4
     assert rule.bonus(values, mask, tensor([0, 1])).flatten().tolist() == pytest.approx([-0.5, 0.5 * math.log(0.75)])
-    chances, entropy = rule.policy(values, mask)
-    assert ((chances * values).sum(-1) + entropy.flatten()).tolist() == pytest.approx([math.log(4)] * 2)
+    probabilities, entropy = rule.policy(values, mask)
+    assert ((probabilities * values).sum(-1) + entropy.flatten()).tolist() == pytest.approx([math.log(4)] * 2)
     assert all(result.isfinite().all() for result in rule.policy(values, torch.zeros_like(mask)))
 
 

@@ -5,7 +5,7 @@ from helpers import make_loop, run_loop
 import dqnctl
 from dqnctl.core.spaces import Input
 from dqnctl.networks.dense import Dense, noise_factors
-from dqnctl.networks.encoders import Categories, Pictures
+from dqnctl.networks.encoders import Categories, Images
 from dqnctl.networks.torsos import build_torso
 
 
@@ -19,7 +19,7 @@ def test_the_papers_networks_have_their_sizes(preset, weights):
 def test_frames_become_channels_oldest_first(frames, channels):
     pixels = torch.randint(256, (2, frames, 5, 6, channels), dtype=torch.uint8)
     expected = pixels.permute(0, 2, 3, 1, 4).flatten(1) / 255
-    torch.testing.assert_close(Pictures(torch.nn.Identity(), 0)(pixels, torch.float32), expected)
+    torch.testing.assert_close(Images(torch.nn.Identity(), 0)(pixels, torch.float32), expected)
 
 
 def test_categories_are_one_hot_from_their_own_start():
@@ -63,14 +63,14 @@ def test_noise_is_on_in_training_and_off_in_evaluation(train):
 @pytest.mark.parametrize("layers", [[(5, 8, 4)], [(5, 5, 5)], [(5, 3, 2)], [(5, 4, 2)]])
 @pytest.mark.parametrize(("frames", "channels"), [(4, 1), (2, 3)])
 def test_blocks_as_channels_give_the_plain_convolution(layers, frames, channels):
-    encoder = Pictures(*build_torso(layers, (frames * channels, 23, 28)))
+    encoder = Images(*build_torso(layers, (frames * channels, 23, 28)))
     pixels = torch.randint(256, (2, frames, 23, 28, channels), dtype=torch.uint8)
     plain = torch.nn.Conv2d.forward(encoder.torso[0], pixels.permute(0, 1, 4, 2, 3).flatten(1, 2) / 255).relu()
     torch.testing.assert_close(encoder(pixels, torch.float32), plain.permute(0, 2, 3, 1).flatten(1))
 
 
 def test_contrast_is_blind_to_the_backgrounds_brightness():
-    encoder = Pictures(*build_torso("nature", (4, 84, 84), contrast=True))
+    encoder = Images(*build_torso("nature", (4, 84, 84), contrast=True))
     pixels = torch.zeros(1, 4, 84, 84, 1, dtype=torch.uint8)
     pixels[:, :, 40:42, 40:42] = 150
     dark, bright = (encoder(pixels + background, torch.float32) for background in (0, 100))

@@ -14,7 +14,7 @@ import dqnctl
 from dqnctl import InputError, RunError
 from dqnctl.envs.masks import mask_reader
 from dqnctl.envs.normalizers import pooled
-from dqnctl.training.plan import plan_run
+from dqnctl.planning.plan import plan_run
 
 OWN = ROOT / "tests/own_parts.py"
 
@@ -58,7 +58,7 @@ def test_a_torso_with_dropout_batch_norm_and_frozen_weights_learns_and_resumes_e
 
 
 def test_own_parts_run_eagerly_unless_they_are_hot(monkeypatch):
-    monkeypatch.setattr("dqnctl.training.acceleration.traced", lambda function, *_, **__: traced.append(1) or function)
+    monkeypatch.setattr("dqnctl.backends.acceleration.traced", lambda function, *_, **__: traced.append(1) or function)
     for settings, expected in [(f"learner.loss={OWN}:Peeking", 1), (f"learner.loss={OWN}:Absolute", 2)]:
         traced = []
         make_loop("cartpole", settings).accelerate(compile=True)
@@ -158,13 +158,13 @@ def test_a_mask_for_several_dimensions_is_by_dimension_or_joint(given):
 
 
 @pytest.mark.parametrize("env", ["Cue-v0 env.kwargs.form=channels_first", "ALE/Pong-v5"])
-def test_a_crop_keeps_that_part_of_the_picture(env):
-    def first_picture(crop, size="null"):
+def test_a_crop_keeps_that_part_of_the_image(env):
+    def first_image(crop, size="null"):
         settings = f"env.id={env} env.image.crop={crop} env.image.size={size}"
-        return plan_run("cartpole", settings.split()).source.single().reset(seed=0)[0]
+        return plan_run("cartpole", settings.split()).factory.single().reset(seed=0)[0]
 
-    assert np.array_equal(first_picture("[2,38,10,44]"), first_picture("null")[2:38, 10:44])
-    assert first_picture("[2,38,10,44]", "[20,21]").shape == (20, 21, 1)
+    assert np.array_equal(first_image("[2,38,10,44]"), first_image("null")[2:38, 10:44])
+    assert first_image("[2,38,10,44]", "[20,21]").shape == (20, 21, 1)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float16", "int64", "uint16", "int8", "bool"])

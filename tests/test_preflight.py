@@ -10,16 +10,16 @@ import ale_py  # noqa: F401  (registers the games)
 import gymnasium
 import pytest
 import yaml
-from helpers import Notes, cli, make_loop, ramp
+from helpers import Notes, cli, make_loop, schedule
 
 import dqnctl
 from dqnctl.config.fields import walk
 from dqnctl.config.presets import built_in
 from dqnctl.config.schema import Config
-from dqnctl.core.evaluation import Evaluation, Playthrough
+from dqnctl.core.evaluation import EvalEpisode, Evaluation
+from dqnctl.core.progress import Best
+from dqnctl.planning.plan import plan_run
 from dqnctl.training.diagnosis import Diagnosis
-from dqnctl.training.plan import plan_run
-from dqnctl.training.progress import Best
 
 
 def test_a_dry_run_tells_what_the_run_then_does():
@@ -60,13 +60,13 @@ def test_returns_beyond_the_support_are_diagnosed_and_a_sound_run_is_left_in_pea
     settings = "run.steps=4000 eval.episodes=0 network.head=categorical"
     (warning,) = warnings_of("cartpole", f"{settings} network.head.v_min=-10 network.head.v_max=10")
     assert "network.head.v_min and v_max" in warning
-    assert warnings_of("cartpole", f"{settings} {ramp('policy.epsilon', 1, 0.1)}") == []
+    assert warnings_of("cartpole", f"{settings} {schedule('policy.epsilon', 1, 0.1)}") == []
 
 
 @pytest.mark.parametrize(("scores", "warns"), [([20, 30, 25], True), ([400, 450, 380], False), ([9, 9, 500], False)])
 def test_a_collapse_is_diagnosed_but_noise_is_not(scores, warns):
     said = []
-    evaluation = Evaluation([Playthrough(0, score) for score in scores])
+    evaluation = Evaluation([EvalEpisode(0, score) for score in scores])
     Diagnosis(make_loop("cartpole"), said.append).after_evaluation(evaluation, Best(9000, 500), untrained=22)
     assert ["fallen from 500.00 at step 9,000" in message for message in said] == [True] * warns
 
@@ -182,7 +182,7 @@ def test_mutated_presets_and_overrides_are_accepted_or_refused_clearly(seed):
     [("atari-cpu", "bfloat16", 3), ("atari-cpu", "float32", 4), ("atari-fast", "bfloat16", 4), ("cartpole", "auto", 1)],
 )
 def test_a_light_learner_leaves_a_core_to_the_emulator(preset, precision, threads, monkeypatch):
-    monkeypatch.setattr("dqnctl.training.hardware.usable_cores", lambda: 4)
+    monkeypatch.setattr("dqnctl.planning.hardware.usable_cores", lambda: 4)
     settings = [f"run.precision={precision}", "run.device=cpu", "memory.capacity=10_000"]
     assert dqnctl.preflight(preset, settings)["config"]["run"]["threads"] == threads
 

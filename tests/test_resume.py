@@ -15,9 +15,9 @@ from helpers import ROOT, Notes, cli, interrupted, last_agent, same_state, same_
 import dqnctl
 from dqnctl import InputError
 from dqnctl.config.presets import built_in
-from dqnctl.memory import ring
+from dqnctl.core.folder import locked
+from dqnctl.memory import storage
 from dqnctl.policies.indices import RULES
-from dqnctl.storage.folder import locked
 
 CARTPOLE = "CartPole-v1"
 
@@ -106,7 +106,7 @@ def test_an_env_that_is_not_replayed_starts_a_new_episode(train, env, overrides)
 
 
 def test_a_broken_off_episode_is_closed_as_truncated():
-    from test_ring import add_episode, memory, transitions
+    from test_storage import add_episode, memory, transitions
 
     replay = memory(n_step=3)
     add_episode(replay, 10, [1, 1])
@@ -134,7 +134,7 @@ def test_a_run_that_reached_its_return_is_done(train):
 
 
 def test_a_device_that_is_gone_is_no_obstacle(train, monkeypatch):
-    from dqnctl.training import hardware
+    from dqnctl.planning import hardware
 
     with monkeypatch.context() as patch:
         patch.setattr(hardware, "choose_device", lambda *_: hardware.torch.device("cpu"))
@@ -149,7 +149,7 @@ def test_two_processes_cannot_train_in_one_folder(train):
 
 
 def test_only_changed_pieces_are_written_and_old_ones_go(train, monkeypatch):
-    monkeypatch.setattr(ring, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(storage, "PIECE_BYTES", 2000)
     run = train(CARTPOLE, "run.steps=400 run.checkpoint_every=20").run
     before = {file.name for file in run.glob("state/memory*")}
     dqnctl.resume(run, ["run.steps=410"])

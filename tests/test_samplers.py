@@ -19,7 +19,7 @@ SAMPLERS = {
 
 
 def track(sampler, changes):
-    sampler.drawable.track(changes)
+    sampler.valid.track(changes)
     sampler.priorities.track(changes)
 
 

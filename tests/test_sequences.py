@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 import torch
 from helpers import CPU, last_agent, make_loop, run_loop
-from test_ring import SPACES, row
+from test_storage import SPACES, row
 
 import dqnctl
-from dqnctl.learners.reading import Reading
+from dqnctl.learners.outputs import QOutputs
 from dqnctl.memory.replay import Replay
 from dqnctl.memory.samplers import Uniform
-from dqnctl.memory.sequences import SequenceRing, Windows
+from dqnctl.memory.sequences import SequenceStorage, Windows
 
 
 def memory(capacity, streams, frames, n_step, windows):
-    ring = SequenceRing(SPACES, capacity, streams, frames, n_step, 0.5, CPU, windows)
-    return Replay(ring, Uniform(ring.size, CPU))
+    storage = SequenceStorage(SPACES, capacity, streams, frames, n_step, 0.5, CPU, windows)
+    return Replay(storage, Uniform(storage.size, CPU))
 
 
 def everything(replay):
@@ -26,15 +26,15 @@ def windows_in(replay):
     """By first observation: the state, the burn-in, and for each learned step what it sees and aims at."""
     batch, found = everything(replay), {}
     for index in range(len(replay)):
-        stacks, recall = batch.observation[0][index].tolist(), batch.recall
+        stacks, recurrent = batch.observation[0][index].tolist(), batch.recurrent
         steps = [
-            (stacks[t], recall.action[index, t], batch.reward[index, t], batch.discount[index, t], stacks[ahead])
+            (stacks[t], recurrent.action[index, t], batch.reward[index, t], batch.discount[index, t], stacks[ahead])
             for t, ahead in enumerate(batch.next_index[index])
             if batch.weight[index, t]
         ]
         burns = batch.burn_in and batch.burn_in.applies[index]
         burned = batch.burn_in.observation[0][index].tolist() if burns else []
-        found[stacks[0][-1]] = (recall.state[index, 0, 0], burned, steps)
+        found[stacks[0][-1]] = (recurrent.state[index, 0, 0], burned, steps)
     return found
 
 
@@ -42,17 +42,20 @@ def slow_twin(histories, depth, frames, n_step, windows):
     """The state after a row is that row's observation, and so is its action."""
 
     def stack(history, time):
-        return [history[time - back]["input0"] if back <= history[time]["age"] else 0 for back in range(frames)[::-1]]
+        return [
+            history[time - back]["input0"] if back <= history[time]["episode_step"] else 0
+            for back in range(frames)[::-1]
+        ]
 
     def before(history, time, otherwise):
-        return history[time - 1]["input0"] if history[time]["age"] else otherwise
+        return history[time - 1]["input0"] if history[time]["episode_step"] else otherwise
 
     found = {}
     for history in histories:
         for start in range(max(0, len(history) - depth + frames - 1 + windows.burn_in + windows.stride), len(history)):
             end = next((time for time in range(start, len(history)) if history[time]["last"]), np.inf)
             incomplete = min(end, start + windows.length + n_step - 1) >= len(history)
-            if history[start]["age"] % windows.stride or end == start or incomplete:
+            if history[start]["episode_step"] % windows.stride or end == start or incomplete:
                 continue
             steps = []
             for time in range(start, min(end, start + windows.length)):
@@ -63,7 +66,7 @@ def slow_twin(histories, depth, frames, n_step, windows):
                     if not discount:
                         break
                 steps.append((stack(history, time), before(history, time, -1), reward, discount, stack(history, ahead)))
-            first = start - windows.burn_in * (history[start]["age"] >= windows.burn_in)
+            first = start - windows.burn_in * (history[start]["episode_step"] >= windows.burn_in)
             burned = [stack(history, time) for time in range(first, start)]
             found[history[start]["input0"]] = (before(history, first, 0), burned, steps)
     return found
@@ -80,7 +83,7 @@ def test_sequences_match_a_slow_twin_with_streams_at_their_own_pace(seed):
     for _ in range(100):
         targets, chunk = generator.choices(range(streams), k=generator.randint(1, 3)), []
         for history in (histories[stream] for stream in targets):
-            age = history[-1]["age"] + 1 if history and not history[-1]["last"] else 0
+            age = history[-1]["episode_step"] + 1 if history and not history[-1]["last"] else 0
             last, terminal = (age > 0 and generator.random() < 0.1 for _ in range(2))
             chunk.append(row(next(names), age, generator.randint(-3, 3), last, terminal))
             history.append(chunk[-1][0])
@@ -94,14 +97,14 @@ def test_a_priority_mixes_the_largest_and_the_mean_error_of_the_learned_steps():
     for age in range(4):
         replay.append(row(age, age, last=age == 3), [0])
     errors = torch.tensor([[1.0, 5.0, 3.0, 99.0]])  # the fourth is padding
-    assert replay.ring.priority(torch.tensor([0]), errors).item() == pytest.approx(0.9 * 5 + 0.1 * 3)
+    assert replay.storage.priority(torch.tensor([0]), errors).item() == pytest.approx(0.9 * 5 + 0.1 * 3)
 
 
 WINDOWS = "memory.sequence.length=4 memory.sequence.overlap=2 memory.type=uniform learner.n_step=1"
 
 
 @pytest.mark.parametrize("burn_in", [0, 2, 3])
-@pytest.mark.usefixtures("untaped")
+@pytest.mark.usefixtures("eager_backend")
 def test_with_frozen_weights_the_learner_unrolls_the_actors_values(burn_in):
     frozen = "learner.optimizer.lr=0 env.streams=3 env.frame_stack=2 memory.capacity=150 memory.warmup=100"
     loop = make_loop("r2d2-small", f"{WINDOWS} {frozen} memory.sequence.burn_in={burn_in}")
@@ -115,7 +118,7 @@ def test_with_frozen_weights_the_learner_unrolls_the_actors_values(burn_in):
 
     actor._evaluate = spy
     batch = everything(run_loop(loop, 200).parts.memory)
-    reading, learned = Reading(network, batch, None, torch.float32), batch.weight > 0
+    reading, learned = QOutputs(network, batch, None, torch.float32), batch.weight > 0
     stacks = batch.observation[0]
     following = stacks.take_along_dim(batch.next_index[..., None, None], 1)
     for outputs, seen in [(reading.now(), stacks[:, :4]), (reading.next(), following)]:
@@ -125,11 +128,11 @@ def test_with_frozen_weights_the_learner_unrolls_the_actors_values(burn_in):
 
 def test_only_the_stream_that_ends_forgets():
     loop = make_loop("r2d2-small", "env.streams=2")
-    actor, rows = loop.parts.actor, np.zeros(2, loop.streams.rows.dtype)
+    actor, rows = loop.parts.actor, np.zeros(2, loop.envs.rows.dtype)
     actor.see(rows)
     fresh = actor.values()
     actor.act(torch.ones(6))
-    rows["age"], rows["reward"] = (0, 1), 1
+    rows["episode_step"], rows["reward"] = (0, 1), 1
     actor.see(rows)
     assert (actor.values() == fresh).all(1).tolist() == [True, False]
 
@@ -138,14 +141,14 @@ def loss_of_second_episode(first_episode, length=4, burn_in=2):
     """Two episodes of 3 steps. Gives the loss of the second's windows, and the steps that they learn from."""
     sizes = f"memory.sequence.length={length} memory.sequence.overlap={length - 2} memory.sequence.burn_in={burn_in}"
     loop = make_loop("r2d2-small", f"{WINDOWS} {sizes} env.streams=1")
-    parts, rows = loop.parts, np.zeros(1, loop.streams.rows.dtype)
+    parts, rows = loop.parts, np.zeros(1, loop.envs.rows.dtype)
     for value in (first_episode, 0.5, first_episode):
         for age in range(4):
             rows[0] = ((value, age), True, value * bool(age), age, age == 3, False, 0)
             parts.actor.see(rows)
             rows["action"] = parts.actor.act(torch.ones(3))
             parts.memory.append(rows, [0], parts.actor.lstm_state)
-    batch = parts.memory.ring.gather(torch.tensor([4, 6]), torch.ones(2))
+    batch = parts.memory.storage.gather(torch.tensor([4, 6]), torch.ones(2))
     parts.learner.learn(batch)
     return parts.learner.totals[0].item(), batch.observation[0][:, :length, 0, 1][batch.weight > 0].tolist()
 

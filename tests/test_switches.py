@@ -6,7 +6,7 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 import torch
-from helpers import last_agent, make_loop, ramp, replay_traces, run_loop
+from helpers import last_agent, make_loop, replay_traces, run_loop, schedule
 
 CATEGORICAL = "network.head.type=categorical network.head.v_min=0 network.head.v_max=12 network.head.atoms=13"
 QUANTILE = "network.head.type=quantile network.head.quantiles=5"
@@ -30,12 +30,12 @@ SWITCHES = [
         "memory.type=greedy",
     ],
 ]
-PICTURES = "env.id=Cue-v0 env.kwargs.form=channels_last env.image.size=[28,28]"
-TASKS = ["", "env.id=Masked-v0", f"{PICTURES} network.torso=impala", f"{PICTURES} network.torso=efficient"]
+IMAGES = "env.id=Cue-v0 env.kwargs.form=channels_last env.image.size=[28,28]"
+TASKS = ["", "env.id=Masked-v0", f"{IMAGES} network.torso=impala", f"{IMAGES} network.torso=efficient"]
 
 
 def values_learned(train, overrides):
-    task = "run.steps=2000 env.max_episode_steps=5 policy.epsilon=1 " + ramp("learner.optimizer.lr", 0.02, 0, 2000)
+    task = "run.steps=2000 env.max_episode_steps=5 policy.epsilon=1 " + schedule("learner.optimizer.lr", 0.02, 0, 2000)
     return last_agent(train("OneState-v0", f"{task} {overrides}")).q_values(np.ones(1))
 
 
@@ -46,7 +46,7 @@ def test_each_switch_learns_its_fixed_point(train, switch):
 
 def test_n_step_learns_its_fixed_point(train):
     # Its returns follow the actions that were taken, so the policy has to become greedy.
-    switch = "learner.n_step=3 " + ramp("policy.epsilon", 1, 0, 100)
+    switch = "learner.n_step=3 " + schedule("policy.epsilon", 1, 0, 100)
     assert values_learned(train, switch)[0] == pytest.approx(10, abs=0.15)
 
 

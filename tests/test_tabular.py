@@ -16,7 +16,7 @@ LOOP = ["#######", "#.....#", "#.###.#", "#.....#", "#######"]
 def learn_from(preset, overrides, entries, rows):
     """Gives the maze's table after these (cell, reward that arrived, action, ending) rows, and the updates by row."""
     loop = make_loop(preset, f"learner.gamma=0.5 learner.optimizer.lr=0.5 {overrides}")
-    weights, row, updates = loop.parts.weights.view(9, 4), np.zeros(1, loop.streams.rows.dtype), []
+    weights, row, updates = loop.parts.weights.view(9, 4), np.zeros(1, loop.envs.rows.dtype), []
     for cell, values in entries.items():
         weights[cell] = torch.tensor(values)
     for schedule in loop.parts.schedules.values():
@@ -60,15 +60,15 @@ def test_one_episode_of_reinforce(overrides, weight):
 
 
 @pytest.mark.parametrize("learner", ["q_learning learner.n_step=3", "sarsa", "reinforce"])
-@pytest.mark.usefixtures("untaped")
+@pytest.mark.usefixtures("eager_backend")
 def test_latest_hands_out_each_transition_once(learner):
     sizes = "env.streams=3 env.max_episode_steps=20 memory.capacity=150 learner.batch_size=4"
     loop, handed = make_loop("dqn-cartpole", f"memory=latest {sizes} learner.type={learner}"), []
-    gather = loop.parts.memory.ring.gather
-    loop.parts.memory.ring.gather = lambda *arguments: handed.append(gather(*arguments)) or handed[-1]
+    gather = loop.parts.memory.storage.gather
+    loop.parts.memory.storage.gather = lambda *arguments: handed.append(gather(*arguments)) or handed[-1]
     run_loop(loop, 600)
     seen = [observation.numpy().tobytes() for batch in handed for observation in batch.observation[0]]
-    waiting = {"q": sum(min(2, n) for n in loop.streams.lengths), "s": 0, "r": sum(loop.streams.lengths)}[learner[0]]
+    waiting = {"q": sum(min(2, n) for n in loop.envs.lengths), "s": 0, "r": sum(loop.envs.lengths)}[learner[0]]
     assert len(seen) == len(set(seen)) and loop.now - waiting - 4 < len(seen) <= loop.now
 
 
@@ -128,7 +128,7 @@ def test_an_episode_too_long_for_reinforce_is_an_error():
         ("maze-q-learning", "learner.train_every=4", "as soon as it has a batch"),
         ("maze-q-learning", "env.kwargs.layout=['#####','#.#.#','#####']", "no way from"),
         ("maze-q-learning", "env.kwargs.layout=['####','#..#','####']", "odd"),
-        ("bandit", "env.kwargs.odds=[2]", "chances from 0 to 1"),
+        ("bandit", "env.kwargs.odds=[2]", "probabilities from 0 to 1"),
         ("bandit", "policy.hash_bits=4", "counted exactly"),
     ],
 )

@@ -13,7 +13,7 @@ import dqnctl
 from dqnctl.config.schema import Tune
 from dqnctl.experiments.space import Space
 from dqnctl.experiments.tuning import _merit, tune
-from dqnctl.training.plan import plan_run
+from dqnctl.planning.plan import plan_run
 
 PRESET = """
 extends: maze-q-learning

@@ -118,11 +118,11 @@ class Cue(gymnasium.Env):
         return self.observe(), float(action == self.coin), True, False, {}
 
     def observe(self):
-        picture = np.zeros((40, 50, 3), np.uint8)
-        picture[5:30, 25 * self.coin : 25 * self.coin + 20] = (255, 200, 50)
+        image = np.zeros((40, 50, 3), np.uint8)
+        image[5:30, 25 * self.coin : 25 * self.coin + 20] = (255, 200, 50)
         return {
-            "channels_last": picture,
-            "channels_first": picture.transpose(2, 0, 1),
+            "channels_last": image,
+            "channels_first": image.transpose(2, 0, 1),
             "dict": {"noise": self.np_random.random(2), "coin": 5 + self.coin},
             "mixed": (np.zeros((40, 50), np.uint8), np.array([2, self.coin])),
         }[self.form]
@@ -155,13 +155,13 @@ class Patch(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.hollow, (top, left) = self.np_random.integers(2), self.np_random.choice([4, 19, 34], 2)
-        self.picture = np.zeros((48, 48), np.uint8)
-        self.picture[top : top + 10, left : left + 10] = 255
-        self.picture[top + 3 : top + 7, left + 3 : left + 7] = 0 if self.hollow else 255
-        return self.picture, {}
+        self.image = np.zeros((48, 48), np.uint8)
+        self.image[top : top + 10, left : left + 10] = 255
+        self.image[top + 3 : top + 7, left + 3 : left + 7] = 0 if self.hollow else 255
+        return self.image, {}
 
     def step(self, action):
-        return self.picture, float(action == self.hollow), True, False, {}
+        return self.image, float(action == self.hollow), True, False, {}
 
 
 class Restless(OneState):

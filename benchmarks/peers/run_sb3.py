@@ -32,12 +32,12 @@ ZOO = {
 }
 
 
-def vectors(work, kind=DQN):
-    if work == "keras-rl-cartpole":
+def vectors(workload, kind=DQN):
+    if workload == "keras-rl-cartpole":
         return kind("MlpPolicy", gymnasium.make("CartPole-v0"), policy_kwargs={"net_arch": [16, 16, 16]}, **KERAS_RL)
-    env_id, settings = ZOO[work]
+    env_id, settings = ZOO[workload]
     env = gymnasium.make(env_id)
-    if work == "pendulum":
+    if workload == "pendulum":
         env = gymnasium.wrappers.DiscretizeAction(env, 5)
     return kind("MlpPolicy", env, policy_kwargs={"net_arch": [256, 256]}, **({"batch_size": 128} | settings))
 
@@ -74,8 +74,8 @@ def report(model, steps, timed_from):
 
 
 if __name__ == "__main__":
-    work, threads, steps, timed_from = sys.argv[1], *map(int, sys.argv[2:])
+    workload, threads, steps, timed_from = sys.argv[1], *map(int, sys.argv[2:])
     torch.set_num_threads(threads)
     makers = {"pong": pong, "pong-16": lambda: pong(16), "qr-dqn": qr_dqn}
     makers["full-replay"] = lambda: pong(learning_starts=timed_from)
-    report(makers.get(work, lambda: vectors(work))(), steps, timed_from)
+    report(makers.get(workload, lambda: vectors(workload))(), steps, timed_from)

@@ -4,10 +4,10 @@ import os
 import sys
 
 if __name__ == "__main__":
-    work, threads, steps, timed_from = sys.argv[1], *map(int, sys.argv[2:])
+    workload, threads, steps, timed_from = sys.argv[1], *map(int, sys.argv[2:])
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])  # JAX sizes its pool by this, as it starts
 
     from run_sb3 import report, vectors
     from sbx import DQN
 
-    report(vectors(work, DQN), steps, timed_from)
+    report(vectors(workload, DQN), steps, timed_from)

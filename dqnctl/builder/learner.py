@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dqnctl.builder.shared import Schedules, compute_dtype, own_module, rescaling_of
+from dqnctl.builder.shared import Schedules, compute_dtype, custom_module, rescaling_of
 from dqnctl.config import schema
 from dqnctl.config.kinds import is_code
 from dqnctl.config.schema import Config
@@ -25,7 +25,7 @@ def build_learner(
     network: Network,
     working: Network,
     weights: Tensor,
-    own_loss: nn.Module | None,
+    custom_loss: nn.Module | None,
     schedules: Schedules,
 ) -> Learner:
     learner = config.learner
@@ -43,19 +43,22 @@ def build_learner(
         case schema.QLearning(double=double, munchausen=given):
             munchausen = Munchausen(**given.model_dump()) if given else None
             return QLearning(
-                **shared, loss=_loss(config, learner, network.head, own_loss), double=double, munchausen=munchausen
+                **shared,
+                criterion=_loss(config, learner, network.head, custom_loss),
+                double=double,
+                munchausen=munchausen,
             )
         case schema.Sarsa():
-            return Sarsa(**shared, loss=_loss(config, learner, network.head, own_loss))
+            return Sarsa(**shared, criterion=_loss(config, learner, network.head, custom_loss))
         case schema.Reinforce(baseline=baseline, stop_change=stop_change):
             temperature = schedules["temperature"].tensor
             return Reinforce(**shared, temperature=temperature, uses_baseline=baseline, stop_change=stop_change)
 
 
-def build_own_loss(config: Config, device: torch.device) -> nn.Module | None:
+def build_custom_loss(config: Config, device: torch.device) -> nn.Module | None:
     learner = config.learner
     if isinstance(learner, schema.Bootstrapping) and is_code(learner.loss):
-        return own_module(learner.loss, **learner.loss_kwargs).to(device)
+        return custom_module(learner.loss, **learner.loss_kwargs).to(device)
     return None
 
 

@@ -9,20 +9,20 @@ from dqnctl.config import schema
 from dqnctl.config.schema import Config
 from dqnctl.core.spaces import Spaces
 from dqnctl.memory import samplers
-from dqnctl.memory.latest import Latest
-from dqnctl.memory.replay import Pace, Replay
-from dqnctl.memory.returns import ReturnRing
-from dqnctl.memory.ring import Ring
-from dqnctl.memory.sequences import SequenceRing, Windows
+from dqnctl.memory.replay import Replay, UpdateSchedule
+from dqnctl.memory.returns import EpisodeStorage
+from dqnctl.memory.rollout import RolloutBuffer
+from dqnctl.memory.sequences import SequenceStorage, Windows
+from dqnctl.memory.storage import ReplayStorage
 
 
-def build_memory(config: Config, spaces: Spaces, schedules: Schedules, device: torch.device) -> Replay | Latest:
-    memory, learner, ring = config.memory, config.learner, _ring(config, spaces, device)
+def build_memory(config: Config, spaces: Spaces, schedules: Schedules, device: torch.device) -> Replay | RolloutBuffer:
+    memory, learner, storage = config.memory, config.learner, _storage(config, spaces, device)
     if isinstance(memory, schema.Latest):
-        return Latest(ring, learner.batch_size, device)
+        return RolloutBuffer(storage, learner.batch_size, device)
     assert isinstance(learner, schema.QLearning)
-    pace = Pace(learner.updates, learner.train_every, memory.warmup)
-    return Replay(ring, _sampler(memory, ring.size, schedules, device), pace)
+    pace = UpdateSchedule(learner.updates, learner.train_every, memory.warmup)
+    return Replay(storage, _sampler(memory, storage.size, schedules, device), pace)
 
 
 def _sampler(memory: schema.Memory, size: int, schedules: Schedules, device: torch.device) -> samplers.Sampler:
@@ -48,11 +48,11 @@ def windows_of(config: Config) -> Windows | None:
     return windows
 
 
-def _ring(config: Config, spaces: Spaces, device: torch.device) -> Ring:
+def _storage(config: Config, spaces: Spaces, device: torch.device) -> ReplayStorage:
     env, learner = config.env, config.learner
     layout = (spaces, config.memory.capacity, env.streams, env.frame_stack)
     if isinstance(learner, schema.Reinforce):
-        return ReturnRing(*layout, learner.gamma, device, learner.weigh_by_time)
+        return EpisodeStorage(*layout, learner.gamma, device, learner.weigh_by_time)
     if windows := windows_of(config):
-        return SequenceRing(*layout, learner.n_step, learner.gamma, device, windows)
-    return Ring(*layout, learner.n_step, learner.gamma, device)
+        return SequenceStorage(*layout, learner.n_step, learner.gamma, device, windows)
+    return ReplayStorage(*layout, learner.n_step, learner.gamma, device)

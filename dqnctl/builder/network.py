@@ -2,7 +2,7 @@
 
 import torch
 
-from dqnctl.builder.shared import CPU, own_module, rescaling_of
+from dqnctl.builder.shared import CPU, custom_module, rescaling_of
 from dqnctl.config import schema
 from dqnctl.config.kinds import is_code
 from dqnctl.config.schema import Config
@@ -10,17 +10,17 @@ from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.core.states import StateIndex
 from dqnctl.networks import encoders, heads
+from dqnctl.networks.custom import CustomImages, CustomTorso
 from dqnctl.networks.network import Network
-from dqnctl.networks.own import OwnPictures, OwnTorso
 from dqnctl.networks.q_network import QNetwork
-from dqnctl.networks.table import Table
+from dqnctl.networks.table import QTable
 from dqnctl.networks.torsos import build_torso
 
 
 def build_network(config: Config, spaces: Spaces) -> Network:
     network = config.network
     if network.torso == "table":
-        return Table(StateIndex(spaces), _head(config), len(spaces.actions))
+        return QTable(StateIndex(spaces), _head(config), len(spaces.actions))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(config.run.seed, "weights"))
         parts = [_encoder(config, part) for part in spaces.inputs]
@@ -35,7 +35,7 @@ def build_network(config: Config, spaces: Spaces) -> Network:
             layer_norm=network.layer_norm,
             lstm_units=network.lstm.units if network.lstm else 0,
             action_reward=bool(network.lstm and network.lstm.action_reward),
-            torso=_own_torso(config, (sum(part.width for part in parts),)) if takes_all else None,
+            torso=_custom_torso(config, (sum(part.width for part in parts),)) if takes_all else None,
         )
 
 
@@ -50,12 +50,12 @@ def _encoder(config: Config, part: Input) -> encoders.Encoder:
             height, width, channels = part.shape
             shape = (frames * channels, height, width)
             if is_code(config.network.torso):
-                return OwnPictures(_own_torso(config, shape))
-            return encoders.Pictures(*build_torso(config.network.torso, shape, config.network.contrast))
+                return CustomImages(_custom_torso(config, shape))
+            return encoders.Images(*build_torso(config.network.torso, shape, config.network.contrast))
 
 
-def _own_torso(config: Config, shape: tuple[int, ...]) -> OwnTorso:
-    return OwnTorso(own_module(str(config.network.torso), shape, **config.network.torso_kwargs), shape)
+def _custom_torso(config: Config, shape: tuple[int, ...]) -> CustomTorso:
+    return CustomTorso(custom_module(str(config.network.torso), shape, **config.network.torso_kwargs), shape)
 
 
 def _head(config: Config) -> heads.Head:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dqnctl.actor import Actor
-from dqnctl.builder.learner import build_learner, build_own_loss
+from dqnctl.builder.learner import build_custom_loss, build_learner
 from dqnctl.builder.memory import build_memory
 from dqnctl.builder.network import build_network
 from dqnctl.builder.policy import build_policy
@@ -16,8 +16,8 @@ from dqnctl.core.spaces import Spaces
 from dqnctl.core.tensors import State, nested
 from dqnctl.learners.flat import share_one_vector
 from dqnctl.learners.learner import Learner
-from dqnctl.memory.latest import Latest
 from dqnctl.memory.replay import Replay
+from dqnctl.memory.rollout import RolloutBuffer
 from dqnctl.networks.network import Network
 
 
@@ -27,12 +27,12 @@ class Parts:
 
     network: Network
     weights: Tensor  # all of the network's, as one vector
-    memory: Replay | Latest
+    memory: Replay | RolloutBuffer
     actor: Actor
     learner: Learner
     schedules: Schedules
-    own_loss: nn.Module | None
-    # The user's modules run as they are written, unless they say that they are hot.
+    custom_loss: nn.Module | None
+    # The user's modules run as they are written, unless they say that they are traceable.
     acts_hot: bool
     learns_hot: bool
 
@@ -42,7 +42,7 @@ class Parts:
             memory=self.memory.state(),
             actor=self.actor.state(),
             learner=self.learner.state(),
-            loss=self.own_loss.state_dict() if self.own_loss else {},
+            loss=self.custom_loss.state_dict() if self.custom_loss else {},
         )
 
     def restored(self) -> None:
@@ -65,16 +65,16 @@ def build_agent(
     weights = share_one_vector(network)
     working = network.working_copy(dtype)
     actor = build_actor(config, spaces, working, dtype, schedules, range(config.env.streams))
-    own_loss = build_own_loss(config, device)
+    custom_loss = build_custom_loss(config, device)
     torso_is_hot = is_hot(config.network.torso)
     return Parts(
-        own_loss=own_loss,
+        custom_loss=custom_loss,
         acts_hot=torso_is_hot and is_hot(config.policy.type),
         learns_hot=torso_is_hot and is_hot(getattr(config.learner, "loss", "")),
         network=network,
         weights=weights,
         actor=actor,
-        learner=build_learner(config, network, working, weights, own_loss, schedules),
+        learner=build_learner(config, network, working, weights, custom_loss, schedules),
         memory=build_memory(config, spaces, schedules, memory_device),
         schedules=schedules,
     )

@@ -4,17 +4,17 @@ import math
 
 import torch
 
-from dqnctl.builder.shared import Schedules, own_module
+from dqnctl.builder.shared import Schedules, custom_module
 from dqnctl.config import schema
-from dqnctl.config.idle import fits_table
 from dqnctl.config.schema import Config
+from dqnctl.config.unused import fits_table
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Spaces
 from dqnctl.core.states import StateIndex
 from dqnctl.policies import rules
 from dqnctl.policies.counting import Counting, SimHash
+from dqnctl.policies.custom import CustomPolicy
 from dqnctl.policies.indices import RULES
-from dqnctl.policies.own import OwnPolicy
 
 
 def build_policy(
@@ -31,8 +31,8 @@ def build_policy(
             return rules.EpsilonGreedy(torch.tensor([[ladder[stream]] for stream in streams], device=device), greedy)
         case schema.Softmax(temperature=temperature):
             return rules.Softmax(schedules.add("temperature", temperature, device))
-        case schema.OwnPolicy(type=name, kwargs=kwargs):
-            return OwnPolicy(own_module(name, **kwargs).to(device))
+        case schema.CustomPolicy(type=name, kwargs=kwargs):
+            return CustomPolicy(custom_module(name, **kwargs).to(device))
         case schema.Counting() as policy:
             keys = _state_keys(config, policy, spaces, device)
             rewards = policy.reward_range if policy.counts_rewards(spaces.states) else None

@@ -5,18 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dqnctl.config.kinds import Ramp, is_code
+from dqnctl.config.kinds import Schedule, is_code
 from dqnctl.config.schema import Config
 from dqnctl.core import user_code
 from dqnctl.core.rescaling import Rescaling
-from dqnctl.core.schedule import Schedule
+from dqnctl.core.schedule import ScheduledValue
 
 CPU = torch.device("cpu")
 
 
-class Schedules(dict[str, Schedule]):
-    def add(self, name: str, setting: float | Ramp[float], device: torch.device) -> Tensor:
-        self[name] = Schedule(setting, device)
+class Schedules(dict[str, ScheduledValue]):
+    def add(self, name: str, setting: float | Schedule[float], device: torch.device) -> Tensor:
+        self[name] = ScheduledValue(setting, device)
         return self[name].tensor
 
     def move_to(self, step: int) -> None:
@@ -32,7 +32,7 @@ def rescaling_of(config: Config) -> Rescaling:
     return Rescaling(config.learner.rescale.epsilon if config.learner.rescale else None)
 
 
-def own_module(name: str, /, *arguments: Any, **named: Any) -> nn.Module:
+def custom_module(name: str, /, *arguments: Any, **named: Any) -> nn.Module:
     return user_code.construct(user_code.import_class(name, nn.Module), *arguments, **named)
 
 

@@ -30,8 +30,8 @@ from dqnctl.cli.options import (
     TrustCode,
     library,
 )
-from dqnctl.storage import folder as folders
-from dqnctl.storage.files import unused_path
+from dqnctl.core import folder as folders
+from dqnctl.core.files import unused_path
 
 if TYPE_CHECKING:
     from dqnctl.agent import Agent
@@ -155,7 +155,7 @@ def animate(
     show: Annotated[str, Option(metavar="PANELS", help="Any of q,gradcam,saliency,features.")] = "",
     layer: Annotated[str | None, Option(help="The convolution for features and gradcam: conv1, conv2, ...")] = None,
     fps: Annotated[float | None, Option(help="Steps per second. Default: the env's real speed.")] = None,
-    scale: Annotated[float | None, Option(help="Of the env's picture. Default: large enough to read.")] = None,
+    scale: Annotated[float | None, Option(help="Of the env's image. Default: large enough to read.")] = None,
     max_steps: Annotated[int | None, Option(min=1, help="Cut each episode short after so many.")] = None,
     training: Annotated[bool, Option("--training", help="Show how a maze's values changed in training.")] = False,
     seed: EpisodeSeed = 0,
@@ -244,14 +244,14 @@ def presets(
     from dqnctl.config.presets import built_in
 
     if name is None:
-        listing = {name: read_file(path, own=False).values["description"] for name, path in built_in().items()}
+        listing = {name: read_file(path, from_user=False).values["description"] for name, path in built_in().items()}
         width = max(map(len, listing))
         print(
             json.dumps(listing) if as_json else "\n".join(f"{name:{width}}  {line}" for name, line in listing.items())
         )
         return
     with library():
-        from dqnctl.training.plan import plan_run
+        from dqnctl.planning.plan import plan_run
 
         plan = plan_run(name)
     print(json.dumps(plan.values()) if as_json else plan.yaml().rstrip())

@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from dqnctl.storage.folder import CHECKPOINT, load_command
-from dqnctl.training.progress import Progress, Result, Watcher
+from dqnctl.core.folder import CHECKPOINT, load_command
+from dqnctl.core.progress import Progress, Result, Watcher
 
 SECONDS_BETWEEN_LINES = 5
 

@@ -18,9 +18,9 @@ from typer import Argument, Option
 import dqnctl
 from dqnctl.cli.display import SECONDS_BETWEEN_LINES, Display, console, harmless, say
 from dqnctl.cli.options import Cluster, Jobs, Json, Overrides, Preset, library
+from dqnctl.core.folder import holds_run, load_command
+from dqnctl.core.progress import Progress
 from dqnctl.errors import missing_extra
-from dqnctl.storage.folder import holds_run, load_command
-from dqnctl.training.progress import Progress
 
 if TYPE_CHECKING:
     from dqnctl.experiments.groups import GroupResult

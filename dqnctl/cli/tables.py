@@ -25,13 +25,17 @@ def as_text(report: dict[str, Any], markdown: bool) -> str:
     if few := [group for group in groups if group["interval"] == "range"]:
         each = [[run["run"], format(run["score"], form)] for group in few for run in group["scores"]]
         parts += ["Too few runs for an interval, so here is each:", [["Run", "Score"], *each]]
-    if any(chance is not None for group in groups for chance in group["beats"]):
-        chances = [
-            [str(number), group["name"], *("" if chance is None else f"{chance:.0%}" for chance in group["beats"])]
+    if any(probability is not None for group in groups for probability in group["beats"]):
+        probabilities = [
+            [
+                str(number),
+                group["name"],
+                *("" if probability is None else f"{probability:.0%}" for probability in group["beats"]),
+            ]
             for number, group in enumerate(groups, 1)
         ]
-        heading = ["", "Group", *(f"beats {number}" for number, *_ in chances)]
-        parts += ["The chance that a run of one group beats a run of another:", [heading, *chances]]
+        heading = ["", "Group", *(f"beats {number}" for number, *_ in probabilities)]
+        parts += ["The probability that a run of one group beats a run of another:", [heading, *probabilities]]
     parts += filter(None, [report["credit"]])
     return "\n\n".join(part if isinstance(part, str) else _aligned(part, markdown) for part in parts)
 

@@ -35,4 +35,4 @@ def default_layers(env_id: str) -> list[Layer]:
     if not (game := registration(env_id)):
         return []
     sticky = {"env": {"atari": {"sticky": game["repeat_action_probability"]}}}
-    return [Layer("the Atari defaults", values, own=False) for values in (DEFAULTS, sticky)]
+    return [Layer("the Atari defaults", values, from_user=False) for values in (DEFAULTS, sticky)]

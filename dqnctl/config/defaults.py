@@ -22,7 +22,7 @@ def under(layers: list[Layer]) -> list[Layer]:
     found = atari.default_layers(_choice(layers, "env", "id"))
     for (section, key, value), defaults in BY_CHOICE.items():
         if _choice([*found, *layers], section, key).lower() == value:
-            found.append(Layer(f"the defaults for {value}", defaults, own=False))
+            found.append(Layer(f"the defaults for {value}", defaults, from_user=False))
     return found
 
 

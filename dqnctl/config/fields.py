@@ -6,16 +6,18 @@ from typing import Any, get_type_hints
 
 from pydantic.fields import FieldInfo
 
-from dqnctl.config.kinds import Ramp, Section, alternatives, is_code, sections
+from dqnctl.config.kinds import Schedule, Section, alternatives, is_code, sections
 from dqnctl.config.layer import Key
+from dqnctl.config.schema import Config
+from dqnctl.config.scopes import Defines, Scope
 
-OWN_TYPE = "file.py:Name"
+CUSTOM_TYPE = "file.py:Name"
 
 
 @cache
 def kinds_in(section: type[Section]) -> dict[str, Any]:
     hints = get_type_hints(section, include_extras=True)
-    if issubclass(section, Ramp):  # hints leave a generic's parameter open
+    if issubclass(section, Schedule):  # hints leave a generic's parameter open
         (value_kind,) = section.__pydantic_generic_metadata__["args"]
         hints |= {"start": value_kind, "end": value_kind}
     return {name: hints[name] for name in section.model_fields}
@@ -28,11 +30,11 @@ def types_of(kind: Any) -> dict[str, type[Section]]:
 
 def variant(types: dict[str, type[Section]], name: str) -> type[Section]:
     """The section for a type, which may name the user's code."""
-    return types[OWN_TYPE if is_code(name) else name]
+    return types[CUSTOM_TYPE if is_code(name) else name]
 
 
 def is_plain_section(kind: Any) -> bool:
-    """Whether only nested keys can stand here, as opposed to a setting that is a number or a ramp, say."""
+    """Whether only nested keys can stand here, as opposed to a setting that is a number or a schedule, say."""
     return sections(kind) == alternatives(kind)
 
 
@@ -41,7 +43,7 @@ def walk(section: type[Section], key: Key = ()) -> Iterator[tuple[Key, type[Sect
     for name, kind in kinds_in(section).items():
         yield (*key, name), section, section.model_fields[name]
         for inner in sections(kind):
-            if not issubclass(inner, Ramp):
+            if not issubclass(inner, Schedule):
                 yield from walk(inner, (*key, name))
 
 
@@ -52,3 +54,16 @@ def flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from flat(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
+
+
+@cache
+def scope_of(key: str) -> Scope:
+    """That of the setting's own field, or else of the nearest section around it. By default nothing may change."""
+    path = tuple(key.split("."))
+    marked = {
+        known: note
+        for known, _, field in walk(Config)
+        for note in field.metadata
+        if isinstance(note, Scope) and path[: len(known)] == known
+    }
+    return marked[max(marked, key=len)] if marked else Scope(Defines.EXPERIMENT, fixed=True)

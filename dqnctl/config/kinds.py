@@ -76,14 +76,14 @@ def is_code(setting: object) -> bool:
     return isinstance(setting, str) and ":" in setting
 
 
-class Ramp(Section, Generic[T]):
+class Schedule(Section, Generic[T]):
     """A straight line from `start` to `end`, which then stays at `end`."""
 
     start: T
     end: T
     steps: Count | Share
 
-    def at(self: "Ramp[float]", step: int) -> float:
+    def at(self: "Schedule[float]", step: int) -> float:
         """Once a share of the run has been turned into steps."""
         share = min(1.0, step / int(self.steps))
         return self.start * (1 - share) + self.end * share

@@ -21,7 +21,7 @@ Key = tuple[str, ...]
 class Layer:
     name: str
     values: dict[str, Any] = field(default_factory=dict)
-    own: bool = True  # written by the user, not shipped or stored by us
+    from_user: bool = True  # written by the user, not shipped or stored by us
     folder: Path = Path()  # which the files that it names are relative to
     places: dict[Key, str] = field(default_factory=dict)
     blanks: set[Key] = field(default_factory=set)  # keys with nothing after them, as opposed to `null`
@@ -30,13 +30,13 @@ class Layer:
         return self.places.get(key, self.name)
 
 
-def read_file(path: Path, own: bool) -> Layer:
+def read_file(path: Path, from_user: bool) -> Layer:
     try:
         with path.open("rb") as file:
             source = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    layer = Layer(str(path), own=own, folder=path.parent)
+    layer = Layer(str(path), from_user=from_user, folder=path.parent)
     values = _parse(source, layer, ())
     if not isinstance(values, dict | None):
         raise InputError(f"{path}: a preset is made of sections, such as `env: {{id: CartPole-v1}}`.")

@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from dqnctl.config.fields import OWN_TYPE, is_plain_section, kinds_in, types_of, variant, walk
+from dqnctl.config.fields import CUSTOM_TYPE, is_plain_section, kinds_in, types_of, variant, walk
 from dqnctl.config.kinds import (
     Arguments,
     Code,
     EnvId,
     Off,
-    Ramp,
+    Schedule,
     Section,
     alternatives,
     describe,
@@ -29,7 +29,7 @@ from dqnctl.errors import InputError, did_you_mean
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     where: str
     rank: int  # of the layer: later ones win
     chosen: bool  # the user gave a value other than the inherited one
@@ -39,14 +39,14 @@ class Settings:
     """A config, with the origin of each key that a layer set."""
 
     def __init__(self, layers: list[Layer]) -> None:
-        self.origins: dict[str, Origin] = {}
+        self.origins: dict[str, Provenance] = {}
         self.named_code: set[str] = set()  # by the user, as opposed to by a checkpoint
         values: dict[str, Any] = {}
         for rank, layer in enumerate(layers):
             values = _Merger(layer, rank, self.origins, self.named_code).section(Config, values, layer.values, ())
         if "id" not in values.get("env", {}):
             raise InputError("No env is named. Add `env: {id: CartPole-v1}` to the preset, or pass --env.")
-        self._require_whole_ramps(Config, values, ())
+        self._require_whole_schedules(Config, values, ())
         self.config = Config.model_validate(values)
 
     def value(self, key: str) -> Any:
@@ -57,21 +57,21 @@ class Settings:
         origins = [self.origins[key] for key in keys if key in self.origins]
         return InputError(f"{max(origins, key=lambda origin: origin.rank).where}: {message}" if origins else message)
 
-    def _require_whole_ramps(self, kind: Any, values: dict[str, Any], key: Key) -> None:
+    def _require_whole_schedules(self, kind: Any, values: dict[str, Any], key: Key) -> None:
         section = types_of(kind).get(values.get("type", ""), sections(kind)[0])
-        if issubclass(section, Ramp) and (missing := [name for name in section.model_fields if name not in values]):
+        if issubclass(section, Schedule) and (missing := [name for name in section.model_fields if name not in values]):
             dotted = ".".join(key)
             raise self.error(f"the schedule {dotted} also needs {' and '.join(missing)}.", dotted)
         for name, inner in kinds_in(section).items():
             if sections(inner) and isinstance(values.get(name), dict):
-                self._require_whole_ramps(inner, values[name], (*key, name))
+                self._require_whole_schedules(inner, values[name], (*key, name))
 
 
 @dataclass
 class _Merger:
     layer: Layer
     rank: int
-    origins: dict[str, Origin]
+    origins: dict[str, Provenance]
     named_code: set[str]
 
     def section(self, kind: Any, inherited: dict[str, Any], given: dict[Any, Any], key: Key) -> dict[str, Any]:
@@ -120,7 +120,7 @@ class _Merger:
         place, _, name = reference.rpartition(":")
         if place.endswith(".py"):
             reference = f"{os.path.abspath(self.layer.folder / os.path.expanduser(place))}:{name}"  # noqa: PTH100, PTH111
-        if place and self.layer.own:
+        if place and self.layer.from_user:
             self.named_code.add(reference)
         return reference
 
@@ -134,7 +134,7 @@ class _Merger:
             raise self._wrong_value(key, value, wanted, names(kind)) from None
 
     def _type(self, types: dict[str, type[Section]], value: Any, key: Key) -> str:
-        if OWN_TYPE in types and is_code(value):
+        if CUSTOM_TYPE in types and is_code(value):
             return self._code(self._checked(Code, value, key))
         if str(value).lower() not in types:
             raise self._wrong_value(key, value, f"one of {', '.join(types)}", list(types))
@@ -149,7 +149,7 @@ class _Merger:
     ) -> None:
         name = key[-1]
         if owners := [owner for owner, option in types.items() if name in option.model_fields]:
-            if self.layer.own and value != _inherited(types[owners[0]], inherited, name):
+            if self.layer.from_user and value != _inherited(types[owners[0]], inherited, name):
                 active = section.model_fields["type"].default
                 raise self._error(key, f"has no effect with type {active}. Remove it, or choose {' or '.join(owners)}.")
             return
@@ -163,7 +163,7 @@ class _Merger:
         raise self._error(key, f"is not a setting.{hint or ' Known here: ' + ', '.join(section.model_fields) + '.'}")
 
     def _note(self, key: Key, changed: bool) -> None:
-        self.origins[".".join(key)] = Origin(self.layer.where(key), self.rank, changed and self.layer.own)
+        self.origins[".".join(key)] = Provenance(self.layer.where(key), self.rank, changed and self.layer.from_user)
 
     def _error(self, key: Key, message: str) -> InputError:
         return InputError(f"{self.layer.where(key)}: {'.'.join(key)} {message}")

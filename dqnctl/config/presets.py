@@ -45,7 +45,7 @@ def _chain(path: Path) -> list[Layer]:
     layers: list[Layer] = []
     seen = {path.resolve()}
     while True:
-        layer = read_file(path, own=path not in built_in().values())
+        layer = read_file(path, from_user=path not in built_in().values())
         if layers:
             layer.values.pop("description", None)  # it describes the parent
         layers.insert(0, layer)

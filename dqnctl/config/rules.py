@@ -1,10 +1,10 @@
 """Settings that cannot work together."""
 
 from dqnctl.config import schema
-from dqnctl.config.idle import MAX_TABLE, EnvTraits
-from dqnctl.config.kinds import Ramp, is_code
+from dqnctl.config.kinds import Schedule, is_code
 from dqnctl.config.merge import Settings
 from dqnctl.config.schema import Config
+from dqnctl.config.unused import MAX_TABLE, EnvTraits
 
 
 def refuse_contradictions(settings: Settings, traits: EnvTraits) -> None:
@@ -13,7 +13,7 @@ def refuse_contradictions(settings: Settings, traits: EnvTraits) -> None:
     convolves = config.network.torso not in ("auto", "mlp", "table") and not is_code(config.network.torso)
     if convolves and not (traits.image and env.image):
         raise settings.error(
-            f"network.torso has convolutions, and {env.id} gives them no pictures. Set network.torso=auto.",
+            f"network.torso has convolutions, and {env.id} gives them no images. Set network.torso=auto.",
             *("network.torso", "env.id", "env.image"),
         )
     if config.network.torso == "table" and not traits.fits_table:
@@ -123,4 +123,4 @@ def _explores(config: Config) -> bool:
     ):
         return True
     epsilon = getattr(config.policy, "epsilon", 0)
-    return bool(epsilon.start or epsilon.end if isinstance(epsilon, Ramp) else epsilon)
+    return bool(epsilon.start or epsilon.end if isinstance(epsilon, Schedule) else epsilon)

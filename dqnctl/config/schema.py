@@ -1,4 +1,8 @@
-"""Every setting, with its kind, default and meaning. docs/settings.md is generated from this file."""
+"""Every setting, with its kind, default and meaning. docs/settings.md is generated from this file.
+
+A default that is wrapped in `task`, `experiment` or `execution` says what the setting defines, and that it may change
+during a run. Any other setting defines the experiment, and is fixed once the run has started.
+"""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -26,9 +30,9 @@ from dqnctl.config.kinds import (
     Off,
     Positive,
     Probability,
-    Ramp,
     Range,
     Rate,
+    Schedule,
     Section,
     Several,
     Size,
@@ -38,15 +42,16 @@ from dqnctl.config.kinds import (
     WrapperName,
     is_code,
 )
+from dqnctl.config.scopes import execution, experiment, task
 
 
 class Image(Section):
     size: Size | None = (84, 84)
-    """Pictures are resized to this; null keeps their size."""
+    """Images are resized to this; null keeps their size."""
     gray: Switch = True
     """Turn colour into gray."""
     crop: Crop | None = None
-    """Keep only `picture[top:bottom, left:right]`, before resizing."""
+    """Keep only `image[top:bottom, left:right]`, before resizing."""
 
 
 class Wrapper(Section):
@@ -62,15 +67,15 @@ Wrappers = Annotated[
 
 
 class Atari(Section):
-    sticky: Probability = 0.25
-    """Chance per frame that the console repeats the previous action."""
-    noop_max: Natural = 0
+    sticky: Probability = task(0.25)
+    """Probability per frame that the console repeats the previous action."""
+    noop_max: Natural = task(0)
     """An episode opens with a random number of idle frames, below this one."""
-    fire_reset: Switch = False
+    fire_reset: Switch = task(False)
     """Press FIRE as an episode opens, in games that have it."""
     life_loss_terminal: Switch = False
     """Learning treats a lost life as an ending. The game goes on, and returns cover all of it."""
-    full_action_space: Switch = False
+    full_action_space: Switch = task(False, fixed=True)
     """Offer all 18 actions instead of those that the game uses."""
     reseed_every: Count = 20_000
     """A stream is seeded anew at its first ending after this many of its own steps. That stalls the run for a tenth
@@ -78,26 +83,26 @@ class Atari(Section):
 
 
 class Env(Section):
-    id: EnvId
+    id: EnvId = task()
     """A registered id; or a file (relative to the preset) or module, with an env class in it or an id that it
     registers."""
-    kwargs: Arguments = {}
+    kwargs: Arguments = task({})
     """Passed to `gymnasium.make`. Atari games take `env.atari` instead."""
-    wrappers: Wrappers = []
+    wrappers: Wrappers = task([])
     """Gymnasium wrappers, the innermost first: classes of `gymnasium.wrappers`, or your own, named like an env."""
     streams: Few = 1
     """Copies of the env that step together."""
-    workers: NoneOrFew = 0
+    workers: NoneOrFew = execution(0)
     """Processes that share the streams of a slow env; 0 steps them in this one."""
-    restore: Literal["replay", "reset"] = "replay"
+    restore: Literal["replay", "reset"] = execution("replay")
     """Whether `load` replays the episodes in progress, or begins new ones."""
-    max_episode_steps: Count | None = None
+    max_episode_steps: Count | None = task(None)
     """Truncate episodes after this many steps; null keeps the env's own limit."""
-    action_repeat: Few = 1
+    action_repeat: Few = task(1)
     """Each step repeats its action this often and sums the rewards."""
     frame_stack: Few = 1
     """The network sees this many of the latest observations. Those before the episode are zeros."""
-    action_bins: Several | None = None
+    action_bins: Several | None = task(None, fixed=True)
     """Cut each dimension of a Box action into this many evenly spaced values, both ends included."""
     action_mask: Switch = True
     """Obey the env's action mask, where it gives one."""
@@ -106,7 +111,7 @@ class Env(Section):
     scale_observations: Switch = False
     """Map a Box of values from its bounds to [-1, 1]. It helps where they differ much in size."""
     image: Image | None = Image()
-    """How pictures are prepared; null treats them as plain values."""
+    """How images are prepared; null treats them as plain values."""
     atari: Atari = Atari()
     """Atari games only."""
 
@@ -147,8 +152,8 @@ class Lstm(Section):
 
 class Network(Section):
     torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala", "table"] | Convolutions | Code = "auto"
-    """What pictures pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
-    pictures and `mlp` otherwise. `table` replaces the whole network, where all observations are discrete."""
+    """What images pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
+    images and `mlp` otherwise. `table` replaces the whole network, where all observations are discrete."""
     torso_kwargs: Arguments = {}
     """Passed to a torso of your own."""
     contrast: Switch = False
@@ -175,7 +180,7 @@ class Sequence(Section):
     """Steps before those, which only bring the LSTM's state up to date."""
     overlap: NoneOrFew = 40
     """Learned steps that one sequence shares with the next."""
-    eta: Probability = 0.9
+    eta: Probability = experiment(0.9)
     """A sequence's priority is this share of its largest error, and the rest of its mean error."""
 
 
@@ -183,7 +188,7 @@ class Memory(Section):
     type: str
     capacity: Count = 100_000
     """Observations kept, over all streams."""
-    warmup: Natural = 1000
+    warmup: Natural = experiment(1000)
     """Steps of uniformly random play before learning begins."""
     sequence: Sequence | Off | None = None
     """Replay stretches of episodes instead of single transitions."""
@@ -195,10 +200,10 @@ class Uniform(Memory):
 
 class Prioritized(Memory):
     alpha: Probability = 0.6
-    """Chances go with the error to the power of alpha, or with the rank to the power of -alpha."""
+    """Probabilities go with the error to the power of alpha, or with the rank to the power of -alpha."""
     importance_sampling: Switch = True
     """Weight the loss to undo the bias of drawing unevenly."""
-    beta: Probability | Ramp[Probability] = Ramp[Probability](start=0.4, end=1.0, steps="100%")
+    beta: Probability | Schedule[Probability] = experiment(Schedule[Probability](start=0.4, end=1.0, steps="100%"))
     """How much of that bias is undone."""
 
 
@@ -210,8 +215,8 @@ class Rank(Prioritized):
     type: Literal["rank"] = "rank"
     alpha: Probability = 0.7
     law: Literal["power", "linear"] = "power"
-    """How chances fall with the rank."""
-    sort_every: Count = 1000
+    """How probabilities fall with the rank."""
+    sort_every: Count = experiment(1000)
     """Steps between sorts by error."""
 
 
@@ -232,15 +237,15 @@ class Greedy(Section):
 
 class EpsilonGreedy(Section):
     type: Literal["epsilon_greedy"] = "epsilon_greedy"
-    epsilon: Probability | Ramp[Probability] = Ramp[Probability](start=1.0, end=0.05, steps="20%")
-    """Chance of a uniformly random action."""
+    epsilon: Probability | Schedule[Probability] = experiment(Schedule[Probability](start=1.0, end=0.05, steps="20%"))
+    """Probability of a uniformly random action."""
 
 
 class Apex(Section):
     type: Literal["apex"] = "apex"
-    base: Rate = 0.4
+    base: Rate = experiment(0.4)
     """Stream i of N keeps an epsilon of base ^ (1 + alpha i / (N - 1))."""
-    alpha: NonNegative = 7.0
+    alpha: NonNegative = experiment(7.0)
     """How steeply that ladder falls."""
 
     def ladder(self, streams: int) -> list[float]:
@@ -249,7 +254,7 @@ class Apex(Section):
 
 class Softmax(Section):
     type: Literal["softmax"] = "softmax"
-    temperature: Positive | Ramp[Positive] = 1.0
+    temperature: Positive | Schedule[Positive] = experiment(1.0)
     """Actions are drawn in proportion to exp(value / temperature)."""
 
 
@@ -291,9 +296,9 @@ class ThompsonGaussian(Counting):
     type: Literal["thompson_gaussian"] = "thompson_gaussian"
 
 
-class OwnPolicy(Section):
+class CustomPolicy(Section):
     type: Code = "file.py:Name"
-    kwargs: Arguments = {}
+    kwargs: Arguments = experiment({})
     """Passed to a policy of your own."""
 
 
@@ -302,13 +307,13 @@ BanditRule = Ucb1 | Ucb1Tuned | UcbV | KlUcb | ThompsonBeta | ThompsonGaussian
 
 class HardTarget(Section):
     type: Literal["hard"] = "hard"
-    every: Count = 250
+    every: Count = experiment(250)
     """Steps between copies of the network into the target."""
 
 
 class SoftTarget(Section):
     type: Literal["soft"] = "soft"
-    tau: Rate = 0.01
+    tau: Rate = experiment(0.01)
     """After each update the target moves this share of the way to the network."""
 
 
@@ -318,17 +323,17 @@ class NoTarget(Section):
 
 class Optimizer(Section):
     type: str
-    lr: NonNegative | Ramp[NonNegative] = Ramp[NonNegative](start=3e-3, end=0.0, steps="100%")
+    lr: NonNegative | Schedule[NonNegative] = experiment(Schedule[NonNegative](start=3e-3, end=0.0, steps="100%"))
     """The learning rate."""
 
 
 class Adam(Optimizer):
     type: Literal["adam"] = "adam"
-    beta1: Decay = 0.9
+    beta1: Decay = experiment(0.9)
     """Decay of the mean gradient."""
-    beta2: Decay = 0.999
+    beta2: Decay = experiment(0.999)
     """Decay of the mean squared gradient."""
-    eps: Positive = 1e-8
+    eps: Positive = experiment(1e-8)
     """Added to the denominator: after the square root in Adam, under it in RMSProp."""
 
 
@@ -338,9 +343,9 @@ class Muon(Adam):
 
 class RMSProp(Optimizer):
     type: Literal["rmsprop"] = "rmsprop"
-    decay: Decay = 0.95
+    decay: Decay = experiment(0.95)
     """Decay of both means. This is the Nature paper's centred RMSProp."""
-    eps: Positive = 1e-5
+    eps: Positive = experiment(1e-5)
 
 
 class SGD(Optimizer):
@@ -364,13 +369,13 @@ class Rescale(Section):
 class Learner(Section):
     type: str
     """The learning rule."""
-    gamma: Probability = 0.99
+    gamma: Probability = experiment(0.99)
     """The discount per step."""
-    batch_size: BatchSize = 128
+    batch_size: BatchSize = experiment(128)
     """Transitions, or sequences, per update."""
     optimizer: Adam | Muon | RMSProp | SGD = Adam()
     """How gradients become weight changes. `muon` is Adam with orthogonal steps for the hidden layers' matrices."""
-    grad_clip: Positive | None = None
+    grad_clip: Positive | None = experiment(None)
     """Scale the gradient down to this norm."""
 
 
@@ -379,10 +384,10 @@ class Bootstrapping(Learner):
     """Rewards summed before the target bootstraps."""
     rescale: Off | Rescale = False
     """Learn values on a square-root scale, so that large rewards need no clipping."""
-    loss: Literal["huber", "mse"] | Code = "mse"
+    loss: Literal["huber", "mse"] | Code = experiment("mse")
     """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond. That
     steadies learning from clipped rewards, and elsewhere makes it slow to notice rare, large errors."""
-    loss_kwargs: Arguments = {}
+    loss_kwargs: Arguments = experiment({})
     """Passed to a loss of your own."""
     target: HardTarget | SoftTarget | NoTarget = HardTarget()
     """How the target network follows the network. With `none`, the network is its own target."""
@@ -390,13 +395,13 @@ class Bootstrapping(Learner):
 
 class QLearning(Bootstrapping):
     type: Literal["q_learning"] = "q_learning"
-    double: Switch = False
+    double: Switch = experiment(False)
     """Double Q-learning: the network picks the next action, and the target values it."""
-    munchausen: Off | Munchausen = False
+    munchausen: Off | Munchausen = experiment(False)
     """Add the log-policy to the reward, and bootstrap from a softmax."""
-    train_every: Count = 8
+    train_every: Count = experiment(8)
     """Steps between rounds of updates."""
-    updates: Count = 1
+    updates: Count = experiment(1)
     """Updates in a round."""
 
 
@@ -406,55 +411,55 @@ class Sarsa(Bootstrapping):
 
 class Reinforce(Learner):
     type: Literal["reinforce"] = "reinforce"
-    baseline: Switch = False
+    baseline: Switch = experiment(False)
     """Subtract a running mean of the returns."""
-    weigh_by_time: Switch = True
+    weigh_by_time: Switch = experiment(True)
     """Weigh step t of an episode by gamma ^ t, as the gradient has it. Without, late steps learn faster."""
-    stop_change: Positive | None = None
-    """Stop once 20 episodes in a row have each moved the actions' chances by less than this."""
+    stop_change: Positive | None = experiment(None)
+    """Stop once 20 episodes in a row have each moved the actions' probabilities by less than this."""
     n_step: ClassVar[int] = 1
     rescale: ClassVar[None] = None
     target: ClassVar[NoTarget] = NoTarget()
 
 
 class Run(Section):
-    steps: Count = 100_000
+    steps: Count = experiment(100_000)
     """The budget."""
     seed: Natural = 0
     """Seeds the weights, the envs, exploration and replay."""
-    time_limit: Duration | None = None
+    time_limit: Duration | None = execution(None)
     """Stop training after this long. The final evaluation still runs."""
-    stop_at_return: Number | None = None
+    stop_at_return: Number | None = experiment(None)
     """Stop once an evaluation's mean reaches this."""
-    log_every: Count = 1000
+    log_every: Count = execution(1000)
     """Steps between rows of `metrics.csv`."""
-    tensorboard: Switch = False
+    tensorboard: Switch = execution(False)
     """Also log to `tensorboard/` in the run folder. It needs the extra of that name."""
-    checkpoint_every: Literal["auto"] | Count | None = "auto"
+    checkpoint_every: Literal["auto"] | Count | None = execution("auto")
     """Steps between checkpoints. `auto` is two minutes, or as much more as keeps their cost near 2% of the time. With
     null the run keeps weights only, and cannot be continued."""
-    device: Device = "auto"
+    device: Device = execution("auto")
     """`auto` takes a CUDA GPU where there is one."""
-    threads: Literal["auto"] | Few = "auto"
+    threads: Literal["auto"] | Few = execution("auto")
     """Torch's CPU threads. `auto` gives a small network one."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = execution("auto")
     """Of the torso and the hidden layers. `auto` is bfloat16 for convolutions on hardware that has it."""
-    compile: Literal["auto"] | Switch = "auto"
+    compile: Literal["auto"] | Switch = execution("auto")
     """Compile acting and learning. `auto` does so on a CPU when the run is long enough to gain."""
 
 
 class Eval(Section):
-    every: Count | None = 10_000
+    every: Count | None = experiment(10_000)
     """Steps between evaluations; null evaluates only at the end."""
-    episodes: Natural = 10
+    episodes: Natural = experiment(10)
     """Episodes per evaluation; with 0, training never evaluates."""
-    epsilon: Probability = 0.0
-    """Chance of a random action during evaluation."""
-    max_steps: Count = 27_000
+    epsilon: Probability = task(0.0)
+    """Probability of a random action during evaluation."""
+    max_steps: Count = task(27_000)
     """An episode that lasts this long is cut short, and reported as such."""
-    env_kwargs: Arguments = {}
+    env_kwargs: Arguments = task({})
     """Laid over `env.kwargs`, to evaluate on a variant that training never sees."""
-    streams: Literal["auto"] | Few = "auto"
+    streams: Literal["auto"] | Few = execution("auto")
     """Episodes that are played at once. `auto` is 16, or 1 for a run that has only ever had one copy of its env."""
 
 
@@ -480,7 +485,7 @@ class Tune(Section):
 
 
 class Config(Section):
-    description: Text = ""
+    description: Text = execution("")
     """One line for `dqnctl presets`."""
     env: Env
     """The task, and how the agent sees it."""
@@ -488,7 +493,7 @@ class Config(Section):
     """From observations to action values."""
     memory: Uniform | Proportional | Rank | GreedyReplay | Latest = Uniform()
     """What is kept of experience, and how it is drawn."""
-    policy: EpsilonGreedy | Greedy | Apex | Softmax | BanditRule | OwnPolicy = EpsilonGreedy()
+    policy: EpsilonGreedy | Greedy | Apex | Softmax | BanditRule | CustomPolicy = EpsilonGreedy()
     """How training explores."""
     learner: QLearning | Sarsa | Reinforce = QLearning()
     """From a batch to new weights."""

@@ -8,7 +8,7 @@ from pydantic import Field
 
 
 @dataclass
-class Playthrough:
+class EvalEpisode:
     """One episode: its seed and its action indices are enough to play it again."""
 
     seed: int
@@ -20,7 +20,7 @@ class Playthrough:
 
 @dataclass(frozen=True)
 class Evaluation:
-    episodes: list[Playthrough] = field(repr=False)
+    episodes: list[EvalEpisode] = field(repr=False)
 
     @property
     def returns(self) -> list[float]:

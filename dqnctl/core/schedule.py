@@ -2,19 +2,19 @@
 
 import torch
 
-from dqnctl.config.kinds import Ramp
+from dqnctl.config.kinds import Schedule
 
 
-class Schedule:
+class ScheduledValue:
     """Holds its value in a tensor, where a compiled or captured function sees every change."""
 
-    def __init__(self, setting: float | Ramp[float], device: torch.device) -> None:
-        self._ramp = setting if isinstance(setting, Ramp) else None
-        self.value = setting.start if isinstance(setting, Ramp) else setting
+    def __init__(self, setting: float | Schedule[float], device: torch.device) -> None:
+        self._schedule = setting if isinstance(setting, Schedule) else None
+        self.value = setting.start if isinstance(setting, Schedule) else setting
         self.tensor = torch.tensor(self.value, dtype=torch.float32, device=device)
 
     def move_to(self, step: int) -> None:
-        if self._ramp and (value := self._ramp.at(step)) != self.value:
+        if self._schedule and (value := self._schedule.at(step)) != self.value:
             self.value = value
             self.tensor.fill_(value)
 

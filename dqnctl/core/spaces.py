@@ -22,7 +22,8 @@ class Input:
     shape: tuple[int, ...]  # of an image: height, width, channels
     dtype: str
     ranges: tuple[tuple[int, int], ...] = ()  # of categories: each element's first value and count
-    given_dtype: str = field(default="", compare=False)  # the env's own, where the ring keeps another
+    given_dtype: str = field(default="", compare=False)  # the env's own, where the replay storage keeps another
+    levels: tuple[int, int] | None = field(default=None, compare=False)  # the bounds of a Box of whole numbers
 
     def pick(self, observation: Any) -> Any:
         return reduce(getitem, self.path, observation)
@@ -67,7 +68,7 @@ class Spaces:
                 *((name, part.dtype, part.shape) for name, part in zip(self.input_fields, self.inputs, strict=True)),
                 ("mask", bool, (len(self.actions),)),  # the legal actions
                 ("reward", np.float32),  # for the step that led here
-                ("age", np.int32),  # steps since the episode began
+                ("episode_step", np.int32),  # steps since the episode began
                 ("last", bool),  # the episode's final observation, which starts no transition
                 ("terminal", bool),  # nothing after this row counts towards earlier returns
                 ("action", np.int64),

@@ -21,7 +21,7 @@ State = dict[str, Tensor]
 """The live tensors that make up a part's state. Reading them exports it; copying into them restores it."""
 
 
-class Recall(NamedTuple):
+class RecurrentInput(NamedTuple):
     """What an LSTM takes beside the observations."""
 
     state: Tensor  # [B, 2, U]: hidden and cell, from before the first observation
@@ -33,7 +33,7 @@ class BurnIn(NamedTuple):
     """The steps before a sequence, which bring a stale state up to date."""
 
     observation: Observation
-    recall: Recall
+    recurrent: RecurrentInput
     applies: Tensor  # [B, 1]; false where the episode has too few of them
 
 
@@ -52,9 +52,9 @@ class Batch(NamedTuple):
     next_mask: Tensor | None
     weight: Tensor  # of each transition in the loss; 0 for padding
     next_action: Tensor | None = None  # the one that was then chosen
-    age: Tensor | None = None  # steps since the episode began; only beside whole returns
+    episode_step: Tensor | None = None  # steps since the episode began; only beside whole returns
     next_index: Tensor | None = None
-    recall: Recall | None = None
+    recurrent: RecurrentInput | None = None
     burn_in: BurnIn | None = None
 
 

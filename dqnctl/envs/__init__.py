@@ -3,14 +3,14 @@
 import dqnctl.tasks  # noqa: F401  (registers our own envs)
 from dqnctl.config import schema
 from dqnctl.config.atari import registration
-from dqnctl.envs.atari import AtariSource
-from dqnctl.envs.gym import GymSource
-from dqnctl.envs.normalizers import Statistics, pooled
-from dqnctl.envs.streams import Source
+from dqnctl.envs.atari import AtariEnvFactory
+from dqnctl.envs.gym import GymEnvFactory
+from dqnctl.envs.normalizers import NormalizerStats, pooled
+from dqnctl.envs.vector import EnvFactory
 
-__all__ = ["Source", "Statistics", "open_source", "pooled"]
+__all__ = ["EnvFactory", "NormalizerStats", "make_factory", "pooled"]
 
 
-def open_source(config: schema.Env) -> Source:
+def make_factory(config: schema.Env) -> EnvFactory:
     game = registration(config.id)
-    return AtariSource(config, game) if game else GymSource(config)
+    return AtariEnvFactory(config, game) if game else GymEnvFactory(config)

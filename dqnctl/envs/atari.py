@@ -6,14 +6,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from ale_py.vector_env import AtariVectorEnv
+from ale_py.vector_env import AtariVectorEnv as NativeEnv
 
 from dqnctl.config import schema
-from dqnctl.config.idle import EnvTraits
+from dqnctl.config.unused import EnvTraits
 from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.envs.spaces import crop_of
-from dqnctl.envs.streams import Frame, Origin, Shot, Source, Streams
+from dqnctl.envs.vector import EnvFactory, Frame, Rendering, ResetState, VectorEnv
 
 FRAMES_PER_SECOND = 60
 SCREEN = schema.Image(size=(210, 160), gray=False)
@@ -21,23 +21,23 @@ INT32_MAX = 2**31 - 1
 UNSEEDED = -1
 
 
-class AtariSource(Source):
+class AtariEnvFactory(EnvFactory):
     traits = EnvTraits(atari=True, image=True)
 
     def __init__(self, config: schema.Env, registration: dict[str, Any]) -> None:
         self._config, self._registration = config, registration
-        with closing(self.streams(1)) as streams:
+        with closing(self.vector_env(1)) as streams:
             self.spaces, self._action_names = streams.spaces, streams.action_names
         top, bottom, left, right = crop_of(config.image or SCREEN, 210, 160)
         self.seen_part = slice(top, bottom), slice(left, right)
 
-    def streams(self, count: int) -> "AtariStreams":
-        return AtariStreams(self._config, self._registration, count)
+    def vector_env(self, count: int) -> "AtariVectorEnv":
+        return AtariVectorEnv(self._config, self._registration, count)
 
     def single(self) -> gymnasium.Env[Any, Any]:
         return AtariGame(self._variant(reward_clip=False))
 
-    def film(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Shot]:
+    def video_frames(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Rendering]:
         # The native env cannot render, but a twin that observes the whole screen plays the same episode.
         with (
             closing(self._variant(image=SCREEN)) as twin,
@@ -45,7 +45,7 @@ class AtariSource(Source):
         ):
             replays = [streams.replay(seed, actions) for streams in (twin, own) if streams]
             for _ in zip(*replays, strict=True):
-                yield Shot(twin.frame(0), own.rows.copy() if own else twin.rows, twin.scores[0])
+                yield Rendering(twin.frame(0), own.rows.copy() if own else twin.rows, twin.scores[0])
 
     def action_names(self) -> list[str]:
         return self._action_names
@@ -53,12 +53,12 @@ class AtariSource(Source):
     def steps_per_second(self) -> float:
         return FRAMES_PER_SECOND / self._config.action_repeat
 
-    def _variant(self, **changes: Any) -> "AtariStreams":
+    def _variant(self, **changes: Any) -> "AtariVectorEnv":
         atari = self._config.atari.model_copy(update={"life_loss_terminal": False, "reseed_every": INT32_MAX})
-        return AtariStreams(self._config.model_copy(update={"atari": atari, **changes}), self._registration, 1)
+        return AtariVectorEnv(self._config.model_copy(update={"atari": atari, **changes}), self._registration, 1)
 
 
-class AtariStreams(Streams):
+class AtariVectorEnv(VectorEnv):
     def __init__(self, config: schema.Env, registration: dict[str, Any], count: int) -> None:
         reseed_every = config.atari.reseed_every
         image = config.image or SCREEN
@@ -69,7 +69,7 @@ class AtariStreams(Streams):
         self._kept = (slice(None), rows, columns)
         steps = config.max_episode_steps
         frames = steps * config.action_repeat if steps else registration["max_num_frames_per_episode"]
-        self._native = AtariVectorEnv(
+        self._native = NativeEnv(
             registration["game"],
             count,
             num_threads=min(count, usable_cores()),
@@ -103,10 +103,10 @@ class AtariStreams(Streams):
     def close(self) -> None:
         vars(self._native).pop("ale", None)  # its `close` leaves the emulators and their threads alive
 
-    def _reset(self, origins: Mapping[int, Origin]) -> None:
-        streams = sorted(origins)
+    def _reset(self, reset_states: Mapping[int, ResetState]) -> None:
+        streams = sorted(reset_states)
         frames, info = self._native.reset(
-            seed=np.array([origins[stream] for stream in streams]),
+            seed=np.array([reset_states[stream] for stream in streams]),
             options={"reset_mask": np.isin(np.arange(len(self.rows)), streams)},
         )
         self._lives = info["lives"].tolist()
@@ -142,7 +142,7 @@ def _span(whole: int, start: int, end: int, size: int) -> tuple[int, slice]:
 class AtariGame(gymnasium.Env[Frame, Any]):
     """One stream as a plain Gymnasium env."""
 
-    def __init__(self, streams: AtariStreams) -> None:
+    def __init__(self, streams: AtariVectorEnv) -> None:
         self._streams = streams
         self.observation_space = gymnasium.spaces.Box(0, 255, streams.spaces.inputs[0].shape, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(len(streams.spaces.actions))

@@ -13,16 +13,16 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box
 
 from dqnctl.config import schema
-from dqnctl.config.idle import EnvTraits
+from dqnctl.config.unused import EnvTraits
 from dqnctl.core import user_code
 from dqnctl.core.spaces import Spaces
-from dqnctl.envs.copies import Copies, Reset
 from dqnctl.envs.making import find_spec, has_bounded_values, has_image, make_env
 from dqnctl.envs.masks import has_mask
-from dqnctl.envs.normalizers import Statistics
+from dqnctl.envs.normalizers import NormalizerStats
 from dqnctl.envs.spaces import actions_of, inputs_of
-from dqnctl.envs.streams import Origin, Shot, Source, Streams
-from dqnctl.envs.workers import Workers
+from dqnctl.envs.subprocesses import SubprocessEnvs
+from dqnctl.envs.sync import Reset, SyncEnvs
+from dqnctl.envs.vector import EnvFactory, Rendering, ResetState, VectorEnv
 from dqnctl.errors import InputError
 
 ACTION_NAMES = {  # of Gymnasium's own envs, which do not tell
@@ -36,7 +36,7 @@ ACTION_NAMES = {  # of Gymnasium's own envs, which do not tell
 }
 
 
-class GymSource(Source):
+class GymEnvFactory(EnvFactory):
     def __init__(self, config: schema.Env) -> None:
         self._config, self._spec = config, find_spec(config.id)
         try:
@@ -71,29 +71,31 @@ class GymSource(Source):
             actions=len(self.spaces.actions),
         )
 
-    def streams(self, count: int) -> Streams:
+    def vector_env(self, count: int) -> VectorEnv:
         config = self._config
         if not config.workers:
-            return GymStreams(Copies(self.single, self.spaces, range(count)), self.spaces, count, config.reward_clip)
+            return GymVectorEnv(
+                SyncEnvs(self.single, self.spaces, range(count)), self.spaces, count, config.reward_clip
+            )
         # A worker imports named code itself, but knows nothing of what this process has registered.
         spec = None if user_code.place_of(config.id) else self._spec
-        open_copies = partial(_open_in_worker, user_code.copies, spec, config, self._statistics, self.spaces)
-        workers = Workers(open_copies, count, min(count, config.workers))
-        return GymStreams(workers, self.spaces, count, config.reward_clip)
+        open_envs = partial(_open_in_worker, user_code.copies, spec, config, self._statistics, self.spaces)
+        workers = SubprocessEnvs(open_envs, count, min(count, config.workers))
+        return GymVectorEnv(workers, self.spaces, count, config.reward_clip)
 
     def single(self, **extra_kwargs: Any) -> gymnasium.Env[Any, Any]:
         return make_env(self._spec, self._config, self._statistics, **extra_kwargs)
 
-    def film(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Shot]:
+    def video_frames(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Rendering]:
         for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame then needs no display or sound card
             os.environ.setdefault(driver, "dummy")
         draws = "rgb_array" in self._metadata.get("render_modes", ())
         env = self.single(render_mode="rgb_array") if draws else self.single()
-        copies = Copies(lambda: env, self.spaces, [0])
-        with closing(GymStreams(copies, self.spaces, 1, self._config.reward_clip)) as streams:
+        envs = SyncEnvs(lambda: env, self.spaces, [0])
+        with closing(GymVectorEnv(envs, self.spaces, 1, self._config.reward_clip)) as streams:
             for _ in streams.replay(seed, actions):
                 frame = np.array(env.render(), np.uint8)[..., :3] if draws else None
-                yield Shot(frame, streams.rows.copy(), streams.scores[0])
+                yield Rendering(frame, streams.rows.copy(), streams.scores[0])
 
     def action_names(self) -> list[str]:
         family = self._spec.name.removesuffix("NoVelocity")
@@ -124,38 +126,38 @@ def _check_first_observation(spaces: Spaces, observation: Any) -> None:
 
 
 def _open_in_worker(
-    copies: dict[str, Path],
+    envs: dict[str, Path],
     spec: EnvSpec | None,
     config: schema.Env,
-    frozen: Statistics | None,
+    frozen: NormalizerStats | None,
     spaces: Spaces,
     streams: range,
-) -> Copies:
+) -> SyncEnvs:
     user_code.trust([config.id, *(wrapper.type for wrapper in config.wrappers)], remember=False)  # as the parent did
-    user_code.copies.update(copies)
-    return Copies(partial(make_env, spec or find_spec(config.id), config, frozen), spaces, streams)
+    user_code.copies.update(envs)
+    return SyncEnvs(partial(make_env, spec or find_spec(config.id), config, frozen), spaces, streams)
 
 
-class GymStreams(Streams):
-    def __init__(self, copies: Copies | Workers, spaces: Spaces, count: int, reward_clip: bool) -> None:
+class GymVectorEnv(VectorEnv):
+    def __init__(self, envs: SyncEnvs | SubprocessEnvs, spaces: Spaces, count: int, reward_clip: bool) -> None:
         super().__init__(spaces, count, reward_clip)
-        self._copies = copies
+        self._envs = envs
 
     def close(self) -> None:
-        self._copies.close()
+        self._envs.close()
 
-    def _reset(self, origins: Mapping[int, Origin]) -> None:
-        self._copies.send({stream: Reset(origin) for stream, origin in origins.items()})
-        self._receive(list(origins))
+    def _reset(self, reset_states: Mapping[int, ResetState]) -> None:
+        self._envs.send({stream: Reset(reset_state) for stream, reset_state in reset_states.items()})
+        self._receive(list(reset_states))
 
     def _send(self, actions: Sequence[int], active: Sequence[int]) -> None:
-        self._copies.send({stream: Reset(None) if self.ended[stream] else actions[stream] for stream in active})
+        self._envs.send({stream: Reset(None) if self.ended[stream] else actions[stream] for stream in active})
 
     def _receive(self, active: Sequence[int]) -> None:
-        for stream, outcome in self._copies.receive().items():
-            origin, observation, mask, self.statistics[stream], reward, points, terminal, last = outcome
-            if origin is None:
+        for stream, outcome in self._envs.receive().items():
+            reset_state, observation, mask, self.statistics[stream], reward, points, terminal, last = outcome
+            if reset_state is None:
                 self._advance(stream, observation, reward, points, terminal, last, mask)
             else:
-                self._set_origin(stream, origin)
+                self._set_reset_state(stream, reset_state)
                 self._begin(stream, observation, mask)

@@ -12,9 +12,9 @@ from gymnasium.wrappers import RescaleObservation
 from dqnctl.config import schema
 from dqnctl.config.kinds import is_code
 from dqnctl.core import user_code
-from dqnctl.envs.normalizers import Normalizers, Statistics
+from dqnctl.envs.normalizers import Normalizers, NormalizerStats
 from dqnctl.envs.spaces import inputs_of
-from dqnctl.envs.wrappers import ActionRepeat, OwnRewards, PrepareImages
+from dqnctl.envs.wrappers import ActionRepeat, PrepareImages, RawRewards
 from dqnctl.errors import InputError, did_you_mean
 
 HUGE = 1e30  # many envs write the largest float where they mean infinity
@@ -35,7 +35,7 @@ def find_spec(env_id: str) -> EnvSpec:
 
 
 def make_env(
-    spec: EnvSpec, config: schema.Env, frozen: Statistics | None = None, **extra_kwargs: Any
+    spec: EnvSpec, config: schema.Env, frozen: NormalizerStats | None = None, **extra_kwargs: Any
 ) -> gymnasium.Env[Any, Any]:
     """With `frozen`, its normalising wrappers keep to these statistics."""
     kwargs: dict[str, Any] = {"disable_env_checker": True, **config.kwargs, **extra_kwargs}
@@ -45,7 +45,7 @@ def make_env(
         warnings.filterwarnings("ignore", ".*is out of date")  # presets name old versions on purpose
         env = gymnasium.make(spec, **kwargs)
     if config.wrappers:
-        env = OwnRewards(env)
+        env = RawRewards(env)
     for wrapper in config.wrappers:
         env = user_code.construct(_wrapper_class(wrapper.type), env, **wrapper.kwargs)
     if frozen is not None:

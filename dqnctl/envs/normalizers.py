@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
-Statistics = list[dict[str, Any]]
+NormalizerStats = list[dict[str, Any]]
 """`mean`, `var` and `count` for each such wrapper, the outermost first. One of rewards also has `discounted`."""
 
 
@@ -26,27 +26,27 @@ class Normalizers:
     def __len__(self) -> int:
         return len(self._wrappers)
 
-    def read(self) -> Statistics:
+    def read(self) -> NormalizerStats:
         found = [{"mean": x.mean, "var": x.var, "count": x.count} for x in self._moments]  # which are never changed
         for wrapper, entry in zip(self._wrappers, found, strict=True):
             if isinstance(wrapper, NormalizeReward):
                 entry["discounted"] = wrapper.discounted_reward
         return found
 
-    def write(self, statistics: Statistics) -> None:
+    def write(self, statistics: NormalizerStats) -> None:
         for wrapper, moments, entry in zip(self._wrappers, self._moments, statistics, strict=False):
             moments.mean, moments.var = (np.array(entry[name], moments.mean.dtype) for name in ("mean", "var"))
             moments.count = entry["count"]
             if "discounted" in entry:
                 wrapper.discounted_reward = np.array(entry["discounted"])
 
-    def freeze(self, statistics: Statistics) -> None:
+    def freeze(self, statistics: NormalizerStats) -> None:
         self.write(statistics)
         for wrapper in self._wrappers:
             wrapper.update_running_mean = False
 
 
-def pooled(by_stream: Sequence[Statistics]) -> Statistics:
+def pooled(by_stream: Sequence[NormalizerStats]) -> NormalizerStats:
     """Each stream keeps its own, and an agent gets those of all together."""
     together = []
     for entries in zip(*filter(None, by_stream), strict=True):

@@ -13,7 +13,7 @@ from dqnctl.core.spaces import Input
 from dqnctl.errors import InputError
 
 MAX_ACTIONS = 10_000
-MIN_IMAGE_SIDE = 16  # smaller byte arrays are grids of codes more often than pictures
+MIN_IMAGE_SIDE = 16  # smaller byte arrays are grids of codes more often than images
 
 _COMPACT_DTYPES = ("bool", "uint8", "int8", "int16", "float16")  # others are kept as float32, which networks take
 
@@ -37,7 +37,7 @@ def crop_of(image: schema.Image, height: int, width: int) -> tuple[int, int, int
     top, bottom, left, right = crop = image.crop or (0, height, 0, width)
     if not (top < bottom <= height and left < right <= width):
         raise InputError(
-            f"env.image.crop keeps picture[top:bottom, left:right], and {list(crop)} is no part of {height} x {width}."
+            f"env.image.crop keeps image[top:bottom, left:right], and {list(crop)} is no part of {height} x {width}."
         )
     return crop
 
@@ -58,13 +58,20 @@ def inputs_of(space: Space[Any], images: bool, path: tuple[str | int, ...] = ())
         case spaces.Box() | spaces.MultiBinary():
             dtype = np.dtype(space.dtype).name
             kept = dtype if dtype in _COMPACT_DTYPES else "float32"
-            yield Input(path, "image" if images and is_image(space) else "values", space.shape, kept, (), dtype)
+            kind: Any = "image" if images and is_image(space) else "values"
+            yield Input(path, kind, space.shape, kept, (), dtype, _levels(space))
         case _:
             where = f" (at {'.'.join(map(str, path))})" if path else ""
             raise InputError(
                 f"Observations of type {type(space).__name__}{where} are not supported. Leave them out with "
                 "env.wrappers, such as FilterObservation."
             )
+
+
+def _levels(space: spaces.Box | spaces.MultiBinary) -> tuple[int, int] | None:
+    if isinstance(space, spaces.MultiBinary):
+        return 0, 1
+    return None if space.low.dtype.kind == "f" or not space.low.size else (int(space.low.min()), int(space.high.max()))
 
 
 def actions_of(space: Space[Any], bins: int | None) -> tuple[Any, ...]:

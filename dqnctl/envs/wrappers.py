@@ -11,7 +11,7 @@ from dqnctl.config import schema
 from dqnctl.envs.spaces import channels_last, crop_of, is_image
 
 
-class OwnRewards(gymnasium.Wrapper[Any, Any, Any, Any]):
+class RawRewards(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Below the user's wrappers, it keeps count of the rewards as they were."""
 
     _sum = 0.0
@@ -47,7 +47,7 @@ class ActionRepeat(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class PrepareImages(gymnasium.ObservationWrapper[Any, Any, Any]):
-    """Brings every picture in an observation to [height, width, channels], cropped, resized and gray as configured."""
+    """Brings every image in an observation to [height, width, channels], cropped, resized and gray as configured."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], config: schema.Image) -> None:
         super().__init__(env)
@@ -65,7 +65,7 @@ class PrepareImages(gymnasium.ObservationWrapper[Any, Any, Any]):
             return spaces.Tuple(map(self._prepared_space, space))
         if isinstance(space, spaces.Box) and is_image(space):
             self._images.add(id(space))
-            return spaces.Box(0, 255, self._picture(space.low).shape, np.uint8)
+            return spaces.Box(0, 255, self._image(space.low).shape, np.uint8)
         return space
 
     def _prepared(self, space: Space[Any], value: Any) -> Any:
@@ -73,9 +73,9 @@ class PrepareImages(gymnasium.ObservationWrapper[Any, Any, Any]):
             return {name: self._prepared(inner, value[name]) for name, inner in space.items()}
         if isinstance(space, spaces.Tuple):
             return tuple(map(self._prepared, space, value))
-        return self._picture(value) if id(space) in self._images else value
+        return self._image(value) if id(space) in self._images else value
 
-    def _picture(self, pixels: np.ndarray) -> np.ndarray:
+    def _image(self, pixels: np.ndarray) -> np.ndarray:
         pixels = channels_last(np.asarray(pixels, np.uint8))
         top, bottom, left, right = crop_of(self._config, *pixels.shape[:2])
         pixels = pixels[top:bottom, left:right]

@@ -9,18 +9,18 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from dqnctl.cluster import refuse_unreachable
 from dqnctl.config.layer import Layer, read_overrides
 from dqnctl.config.presets import stack
+from dqnctl.core import folder as folders
 from dqnctl.core import user_code
+from dqnctl.core.files import write_text
+from dqnctl.core.progress import Watcher
+from dqnctl.distributed.cluster import refuse_unreachable
 from dqnctl.errors import InputError
-from dqnctl.experiments.jobs import Job
 from dqnctl.experiments.pool import open_pool
-from dqnctl.storage import folder as folders
-from dqnctl.storage.files import write_text
-from dqnctl.training.continuation import job_overrides
-from dqnctl.training.plan import plan_run, plan_settings
-from dqnctl.training.progress import Watcher
+from dqnctl.planning.continuation import job_overrides
+from dqnctl.planning.plan import plan_run, plan_settings
+from dqnctl.training.jobs import Job
 
 MAX_RUNS = 10_000
 
@@ -93,19 +93,19 @@ def resume_group(
 ) -> GroupResult:
     """Finishes what is unfinished. The overrides go to every run."""
     group, overrides, watcher = Path(group), list(overrides), watcher or Watcher()
-    work = [Job(group / name, values, overrides) for name, values in members_of(group).items()]
-    settings = stack([Layer(str(group / folders.GROUP), work[0].values, own=False), read_overrides(overrides)])
+    runs = [Job(group / name, values, overrides) for name, values in members_of(group).items()]
+    settings = stack([Layer(str(group / folders.GROUP), runs[0].values, from_user=False), read_overrides(overrides)])
     user_code.trust(settings.named_code, remember=True)
-    for job in work if trust_code else []:
-        user_code.trust(stack([Layer(str(group), job.values, own=False)]).config.code, remember=False)
-    with folders.locked(group), open_pool(plan_settings(settings), len(work), jobs, cluster, watcher) as pool:
-        watcher.note(f"Training {len(work)} runs in {group}, {pool.size} at a time")
-        for job in pool.run(iter(work), len(work)):
+    for job in runs if trust_code else []:
+        user_code.trust(stack([Layer(str(group), job.values, from_user=False)]).config.code, remember=False)
+    with folders.locked(group), open_pool(plan_settings(settings), len(runs), jobs, cluster, watcher) as pool:
+        watcher.note(f"Training {len(runs)} runs in {group}, {pool.size} at a time")
+        for job in pool.run(iter(runs), len(runs)):
             if job.error:
                 watcher.note(f"{job.folder} failed: {job.error}")
             elif job.result and job.result.eval:
                 watcher.note(f"{job.folder}: {job.result.eval} at step {job.result.steps:,}")
-    return GroupResult(group, work, pool.stopped_by)
+    return GroupResult(group, runs, pool.stopped_by)
 
 
 def members_of(group: Path) -> Members:

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from dqnctl.cluster import joined
-from dqnctl.experiments.jobs import ENDINGS, Job, Message, Workers
+from dqnctl.core.progress import Watcher
+from dqnctl.core.signals import DeferredSignals
+from dqnctl.distributed.cluster import joined
 from dqnctl.experiments.processes import Processes
-from dqnctl.training.plan import Plan
-from dqnctl.training.progress import Watcher
-from dqnctl.training.signals import DeferredSignals
+from dqnctl.experiments.worker import carry_out
+from dqnctl.planning.plan import Plan
+from dqnctl.training.jobs import ENDINGS, Executor, Job, Message
 
 Verdict = Callable[[Job, int, float], bool]
 """Whether a job goes on after an evaluation, from its step and mean."""
 
 
 class Pool:
-    def __init__(self, workers: Workers, watcher: Watcher) -> None:
+    def __init__(self, workers: Executor, watcher: Watcher) -> None:
         self._workers, self._watcher, self.size = workers, watcher, workers.size
         self.stopped_by: str | None = None  # a signal, after which the running jobs saved and no other began
 
@@ -58,10 +59,10 @@ def open_pool(plan: Plan, runs: int, jobs: int | None, cluster: str | None, watc
     """For so many runs like the one planned. Without `jobs`, as many go at a time as fit."""
     with joined(cluster):
         if cluster is None:
-            workers: Workers = Processes(plan, jobs, runs)
+            workers: Executor = Processes(plan, jobs, runs)
         else:
-            from dqnctl.experiments.tasks import Tasks
+            from dqnctl.distributed.tasks import Tasks
 
-            workers = Tasks(plan, jobs, runs)
+            workers = Tasks(plan, jobs, runs, carry_out)
         with closing(workers):
             yield Pool(workers, watcher)

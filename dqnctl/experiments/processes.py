@@ -10,8 +10,9 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from dqnctl.core import machine, user_code
-from dqnctl.experiments.jobs import ENDINGS, Job, Message, Reporter, bytes_per_run, carry_out
-from dqnctl.training.plan import Plan
+from dqnctl.experiments.worker import carry_out
+from dqnctl.planning.plan import Plan
+from dqnctl.training.jobs import ENDINGS, Job, Message, Reporter, bytes_per_run
 
 
 class Processes:
@@ -23,7 +24,7 @@ class Processes:
         self._stopping = False
 
     def start(self, job: Job) -> None:
-        pipe = next((pipe for pipe in self._processes if pipe not in self._busy), None) or self._hire()
+        pipe = next((pipe for pipe in self._processes if pipe not in self._busy), None) or self._spawn()
         pipe.send(job)
         self._busy[pipe] = job
 
@@ -51,7 +52,7 @@ class Processes:
             pipe.close()
             process.join()
 
-    def _hire(self) -> Connection:
+    def _spawn(self) -> Connection:
         context, cores = multiprocessing.get_context("spawn"), machine.usable_cores() // self.size
         ours, theirs = context.Pipe()
         self._processes[ours] = context.Process(target=_work, args=(theirs, cores, user_code.trusted_here()))

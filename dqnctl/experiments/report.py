@@ -12,7 +12,7 @@ import numpy as np
 from dqnctl.config.atari import registration
 from dqnctl.errors import InputError
 from dqnctl.experiments import statistics
-from dqnctl.storage.records import Record, find_records, grouped
+from dqnctl.loggers.records import Record, find_records, grouped
 
 CREDIT = "Random and human scores: Wang et al. 2016, as listed in DeepMind's DQN Zoo (Apache-2.0)."
 
@@ -50,7 +50,9 @@ def report(runs: str | Path | Iterable[str | Path], area: bool = False) -> dict[
             }
         )
     for entry, own in zip(groups, by_task, strict=True):
-        entry["beats"] = [None if other is own else statistics.chance_of_beating(own, other) for other in by_task]
+        entry["beats"] = [
+            None if other is own else statistics.probability_of_improvement(own, other) for other in by_task
+        ]
     return {
         "metric": "area" if area else "final",
         "human_normalized": normalized,

@@ -31,8 +31,8 @@ def interval(scores: Scores) -> tuple[float, float]:
     return float(bounds.confidence_interval.low), float(bounds.confidence_interval.high)
 
 
-def chance_of_beating(first: Scores, second: Scores) -> float | None:
+def probability_of_improvement(first: Scores, second: Scores) -> float | None:
     """That a run of the first beats one of the second, on a task that they share. A tie counts half."""
     pairs = [(first[task], second[task]) for task in first if task in second]
-    chances = [stats.mannwhitneyu(ours, theirs).statistic / (len(ours) * len(theirs)) for ours, theirs in pairs]
-    return float(np.mean(chances)) if chances else None
+    probabilities = [stats.mannwhitneyu(ours, theirs).statistic / (len(ours) * len(theirs)) for ours, theirs in pairs]
+    return float(np.mean(probabilities)) if probabilities else None

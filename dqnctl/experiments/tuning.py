@@ -12,18 +12,18 @@ from urllib.parse import quote
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from dqnctl.cluster import refuse_unreachable
 from dqnctl.config import schema
 from dqnctl.config.presets import load_preset
+from dqnctl.core import folder as folders
+from dqnctl.core.files import write_text
+from dqnctl.core.progress import Watcher
+from dqnctl.distributed.cluster import refuse_unreachable
 from dqnctl.errors import InputError, RunError
-from dqnctl.experiments.jobs import Job
 from dqnctl.experiments.pool import Pool, open_pool
 from dqnctl.experiments.space import Space, as_overrides
-from dqnctl.storage import folder as folders
-from dqnctl.storage.files import write_text
-from dqnctl.training.plan import Plan, plan_run
-from dqnctl.training.progress import Watcher
-from dqnctl.views.search import write_history, write_importance
+from dqnctl.planning.plan import Plan, plan_run
+from dqnctl.training.jobs import Job
+from dqnctl.viz.search import write_history, write_importance
 
 FINALISTS, FRESH_SEEDS = 3, 3
 ENDED = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
@@ -173,16 +173,16 @@ class _Search:
         for trial in sorted(self._study.get_trials(False, [TrialState.COMPLETE]), key=_merit, reverse=True):
             if len(finalists) < FINALISTS:
                 finalists.setdefault(repr(self._space.values(trial.params)), trial)
-        work = {
+        runs = {
             trial.number: [self._final(trial, self.base.config.run.seed + index) for index in range(FRESH_SEEDS)]
             for trial in finalists.values()
         }
-        self._watcher.note(f"Running the best {len(work)} again, each on {FRESH_SEEDS} fresh seeds")
-        list(pool.run((job for jobs in work.values() for job in jobs), len(work) * FRESH_SEEDS))
+        self._watcher.note(f"Running the best {len(runs)} again, each on {FRESH_SEEDS} fresh seeds")
+        list(pool.run((job for jobs in runs.values() for job in jobs), len(runs) * FRESH_SEEDS))
         if pool.stopped_by:
             return {}, None
         scores = {
-            n: [job.result.eval.mean for job in jobs if job.result and job.result.eval] for n, jobs in work.items()
+            n: [job.result.eval.mean for job in jobs if job.result and job.result.eval] for n, jobs in runs.items()
         }
         if not (means := {number: fmean(own) for number, own in scores.items() if len(own) == FRESH_SEEDS}):
             raise RunError("No trial ran to its end on every seed, so there is no winner.")

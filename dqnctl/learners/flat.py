@@ -33,7 +33,7 @@ class Follower:
         self._pairs = [(own.detach(), leading.detach()) for own, leading in pairs if own is not leading]
 
     def __call__(self) -> None:
-        """Hot."""
+        """Must be traceable."""
         for own, leading in self._pairs:
             own.copy_(leading)
 

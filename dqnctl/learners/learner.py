@@ -9,7 +9,7 @@ from torch import Tensor
 from dqnctl.core.tensors import Batch, State, nested
 from dqnctl.learners.flat import flatten
 from dqnctl.learners.optimizers import Optimizer
-from dqnctl.learners.reading import Head, Network, Reading
+from dqnctl.learners.outputs import Head, Network, QOutputs
 from dqnctl.learners.target import Target
 
 
@@ -26,17 +26,18 @@ class Learner:
 
     def __post_init__(self) -> None:
         # Of the loss and the mean value, for the log to empty.
+        self.metric_names = ["loss", "q_mean"]
         self.totals = torch.zeros(2, device=self.parameters[0].device)
 
     def learn(self, batch: Batch, noise: Tensor | None = None) -> Tensor:
-        """One update, which gives each transition's error [B, L]. `noise` is for both networks, in halves. Hot."""
+        """One update, which gives each transition's error [B, L]. `noise` is for both networks."""
         online_noise, target_noise = (None, None) if noise is None else noise.chunk(2)
-        online = Reading(self.network, batch, online_noise, self.dtype)
-        target = Reading(self.target.network, batch, target_noise, self.dtype)
+        online = QOutputs(self.network, batch, online_noise, self.dtype)
+        target = QOutputs(self.target.network, batch, target_noise, self.dtype)
         with torch.enable_grad():
             with self.network.training_mode():
                 online.now()
-            losses, errors, values = self._judge(batch, online, target)
+            losses, errors, values = self.loss(batch, online, target)
             loss = (batch.weight * losses).sum() / len(losses)  # summed over a sequence
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         gradient = flatten([part.to(self.dtype) for part in parts], self.parameters).float()
@@ -58,6 +59,6 @@ class Learner:
     def state(self) -> State:
         return nested(optimizer=self.optimizer.state(), target=self.target.state()) | {"totals": self.totals}
 
-    def _judge(self, batch: Batch, online: Reading, target: Reading) -> tuple[Tensor, Tensor, Tensor]:
+    def loss(self, batch: Batch, online: QOutputs, target: QOutputs) -> tuple[Tensor, Tensor, Tensor]:
         """Each transition's loss, its error, and the value that the log shows for it."""
         raise NotImplementedError

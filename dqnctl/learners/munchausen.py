@@ -15,10 +15,12 @@ class Munchausen:
 
     def bonus(self, values: Tensor, mask: Tensor | None, action: Tensor) -> Tensor:
         """[..., 1]: a penalty for actions that the policy would seldom take."""
-        log_chance = softmax_logits(values, self.temperature, mask).log_softmax(-1).gather(-1, action.unsqueeze(-1))
-        return self.alpha * (self.temperature * log_chance).clamp(min=self.clip)
+        log_probability = (
+            softmax_logits(values, self.temperature, mask).log_softmax(-1).gather(-1, action.unsqueeze(-1))
+        )
+        return self.alpha * (self.temperature * log_probability).clamp(min=self.clip)
 
     def policy(self, values: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The chances [..., A], and what their entropy adds to the state's value [..., 1]."""
-        chances = softmax_logits(values, self.temperature, mask).softmax(-1)
-        return chances, -self.temperature * chances.xlogy(chances).sum(-1, keepdim=True)
+        """The probabilities [..., A], and what their entropy adds to the state's value [..., 1]."""
+        probabilities = softmax_logits(values, self.temperature, mask).softmax(-1)
+        return probabilities, -self.temperature * probabilities.xlogy(probabilities).sum(-1, keepdim=True)

@@ -1,4 +1,4 @@
-"""Optimisers over one weight vector. Compiled, each step fuses into one pass over it. All are hot."""
+"""Optimisers over one weight vector. Compiled, each step fuses into one pass over it. All are traceable."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol

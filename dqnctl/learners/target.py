@@ -17,7 +17,7 @@ class Target:
         self.network = network
 
     def after_update(self) -> None:
-        """Hot."""
+        """Must be traceable."""
 
     def after_steps(self, before: int, now: int) -> None:
         pass

@@ -11,7 +11,7 @@ from torch import Tensor
 from dqnctl.core.tensors import State
 
 UNIT = 2**24  # priorities are whole multiples of 1 / UNIT, so that sums are exact and equal on every device
-FLOOR = 1e-6  # added to each error, so that every transition keeps a chance
+FLOOR = 1e-6  # added to each error, so that every transition keeps a probability
 
 
 class Ticket(NamedTuple):
@@ -34,17 +34,17 @@ class Priorities:
 
     def track(self, changes: Mapping[int, bool]) -> None:
         if changes:
-            positions, drawable = torch.from_numpy(np.array([[*changes], [*changes.values()]])).to(self.leaves.device)
-            self.leaves[positions] = drawable * self._largest
+            positions, valid = torch.from_numpy(np.array([[*changes], [*changes.values()]])).to(self.leaves.device)
+            self.leaves[positions] = valid * self._largest
             self._generations[positions] += 1
             self._summarize_blocks(positions)
 
     def ticket(self, positions: Tensor) -> Ticket:
-        """Hot."""
+        """Must be traceable."""
         return Ticket(positions, self._generations[positions])
 
     def write(self, ticket: Ticket, errors: Tensor) -> None:
-        """Hot."""
+        """Must be traceable."""
         positions = ticket.positions
         scaled = (errors.double().nan_to_num() + FLOOR) ** self._alpha * UNIT
         priorities = scaled.clamp(1, self._ceiling).long()

@@ -1,4 +1,4 @@
-"""A ring and a sampler."""
+"""A replay storage and a sampler."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ from dqnctl.core.schedule import multiples
 from dqnctl.core.spaces import Rows
 from dqnctl.core.tensors import Batch, State, nested
 from dqnctl.memory.priorities import Ticket
-from dqnctl.memory.ring import Ring
 from dqnctl.memory.samplers import Sampler
+from dqnctl.memory.storage import ReplayStorage
 
 
-class Pace(NamedTuple):
+class UpdateSchedule(NamedTuple):
     """So many updates every so many steps, after the warm-up."""
 
     updates: int = 1
@@ -24,19 +24,19 @@ class Pace(NamedTuple):
 
 @dataclass
 class Replay:
-    ring: Ring
+    storage: ReplayStorage
     sampler: Sampler
-    pace: Pace = field(default_factory=Pace)
+    pace: UpdateSchedule = field(default_factory=UpdateSchedule)
     _unsettled: dict[int, bool] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return len(self.sampler.drawable)
+        return len(self.sampler.valid)
 
     def append(self, rows: Rows, streams: Sequence[int], lstm_states: Tensor | None = None) -> None:
-        self._unsettled |= self.sampler.drawable.track(self.ring.append(rows, streams, lstm_states))
+        self._unsettled |= self.sampler.valid.track(self.storage.append(rows, streams, lstm_states))
 
     def break_off(self, stream: int) -> None:
-        self._unsettled |= self.sampler.drawable.track(self.ring.break_off(stream))
+        self._unsettled |= self.sampler.valid.track(self.storage.break_off(stream))
 
     def updates_due(self, before: int, now: int) -> int:
         updates, every, warmup = self.pace
@@ -44,21 +44,21 @@ class Replay:
 
     def prepare(self) -> None:
         """Brings the sampler up to date with the appends, which is cheaper for many at once. Call before `sample`."""
-        self.sampler.drawable.mirror()
+        self.sampler.valid.mirror()
         if self.sampler.priorities:
             self.sampler.priorities.track(self._unsettled)
         self._unsettled.clear()
 
     def sample(self, uniforms: Tensor) -> tuple[Batch, Ticket | None]:
-        """Hot."""
+        """Must be traceable."""
         starts, weights = self.sampler.draw(uniforms)
         ticket = self.sampler.priorities.ticket(starts) if self.sampler.priorities else None
-        return self.ring.gather(starts, weights), ticket
+        return self.storage.gather(starts, weights), ticket
 
     def write_priorities(self, ticket: Ticket | None, errors: Tensor) -> None:
-        """Hot."""
+        """Must be traceable."""
         if self.sampler.priorities and ticket:
-            errors = self.ring.priority(ticket.positions, errors.to(ticket.positions.device))
+            errors = self.storage.priority(ticket.positions, errors.to(ticket.positions.device))
             self.sampler.priorities.write(ticket, errors)
 
     def after_steps(self, before: int, now: int) -> None:
@@ -69,8 +69,8 @@ class Replay:
     def state(self) -> State:
         self.prepare()
         priorities = self.sampler.priorities.state() if self.sampler.priorities else {}
-        return nested(ring=self.ring.state(), drawable=self.sampler.drawable.state(), priorities=priorities)
+        return nested(ring=self.storage.state(), drawable=self.sampler.valid.state(), priorities=priorities)
 
     def restored(self) -> None:
         """Call after copying into `state`."""
-        self.sampler.drawable.mirror(whole=True)
+        self.sampler.valid.mirror(whole=True)

@@ -9,10 +9,10 @@ from torch import Tensor
 from dqnctl.core.spaces import Rows, Spaces
 from dqnctl.core.tensors import Batch, State
 from dqnctl.errors import RunError
-from dqnctl.memory.ring import Ring
+from dqnctl.memory.storage import ReplayStorage
 
 
-class ReturnRing(Ring):
+class EpisodeStorage(ReplayStorage):
     """Opens an episode's transitions at its end. Each has its whole return as its reward, and nothing to bootstrap."""
 
     def __init__(
@@ -24,10 +24,10 @@ class ReturnRing(Ring):
         self._returns = torch.zeros(self.size, device=device)
 
     def append(self, rows: Rows, streams: Sequence[int], lstm_states: Tensor | None = None) -> dict[int, bool]:
-        # The other half of the ring is for the episode before, whose last transitions may still wait for a batch.
-        if (age := rows["age"].max()) + self._frames > self._depth // 2:
+        # The other half is for the episode before, whose last transitions may still wait for a batch.
+        if (episode_step := rows["episode_step"].max()) + self._frames > self._depth // 2:
             raise RunError(
-                f"An episode has lasted {age:,} steps, and REINFORCE needs room for two in each stream. Raise "
+                f"An episode has lasted {episode_step:,} steps, and REINFORCE needs room for two in each stream. Raise "
                 "memory.capacity, or set env.max_episode_steps."
             )
         changes = super().append(rows, streams)
@@ -36,10 +36,12 @@ class ReturnRing(Ring):
         return changes
 
     def gather(self, starts: Tensor, weight: Tensor) -> Batch:
-        age = self._rows.fields["age"][starts]
-        batch = super().gather(starts, weight * self._gamma**age if self._weighs else weight)
+        episode_step = self._rows.fields["episode_step"][starts]
+        batch = super().gather(starts, weight * self._gamma**episode_step if self._weighs else weight)
         returns = self._returns[starts].unsqueeze(1)
-        return batch._replace(reward=returns, discount=torch.zeros_like(returns), age=age.unsqueeze(1))
+        return batch._replace(
+            reward=returns, discount=torch.zeros_like(returns), episode_step=episode_step.unsqueeze(1)
+        )
 
     def state(self) -> State:
         return super().state() | {"returns": self._returns}

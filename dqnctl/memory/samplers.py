@@ -1,21 +1,21 @@
-"""Samplers choose positions in the ring, and the weight that each has in the loss."""
+"""Samplers choose positions in the replay storage, and the weight that each has in the loss."""
 
 import torch
 from torch import Tensor
 
 from dqnctl.core.schedule import multiples
-from dqnctl.memory.drawable import Drawable
 from dqnctl.memory.priorities import Priorities
+from dqnctl.memory.valid_indices import ValidIndices
 
 
 class Sampler:
     priorities: Priorities | None = None
 
     def __init__(self, size: int, device: torch.device) -> None:
-        self.drawable = Drawable(size, device)
+        self.valid = ValidIndices(size, device)
 
     def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-        """Positions [B] and weights [B] for float64 uniforms [B]. Hot."""
+        """Positions [B] and weights [B] for float64 uniforms [B]. Must be traceable."""
         raise NotImplementedError
 
     def is_due(self, before: int, now: int) -> bool:
@@ -28,7 +28,7 @@ class Sampler:
 
 class Uniform(Sampler):
     def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-        return self.drawable.positions[(uniforms * self.drawable.count).long()], _ones(uniforms)
+        return self.valid.positions[(uniforms * self.valid.count).long()], _ones(uniforms)
 
 
 class Proportional(Sampler):
@@ -60,7 +60,7 @@ class Rank(Sampler):
     def __init__(
         self, size: int, device: torch.device, alpha: float | None, beta: Tensor | None, sort_every: int
     ) -> None:
-        """Chances fall as rank ** -alpha or, without alpha, in a straight line."""
+        """Probabilities fall as rank ** -alpha or, without alpha, in a straight line."""
         super().__init__(size, device)
         self.priorities, self._beta, self._sort_every = Priorities(size, 1.0, torch.amax, device), beta, sort_every
         ranks = torch.arange(1, size + 1, dtype=torch.float64)
@@ -69,16 +69,16 @@ class Rank(Sampler):
         self._odds, self._ends = odds.to(device), odds.cumsum(0).to(device)
 
     def draw(self, uniforms: Tensor) -> tuple[Tensor, Tensor]:
-        last = self.drawable.count - 1
+        last = self.valid.count - 1
         index = torch.searchsorted(self._ends, _stratified(uniforms) * self._ends[last], right=True).minimum(last)
-        positions = self.drawable.positions[last - index if self._from_the_end else index]
+        positions = self.valid.positions[last - index if self._from_the_end else index]
         return positions, _importance(self._odds[index], self._beta)
 
     def is_due(self, before: int, now: int) -> bool:
         return multiples(self._sort_every, before, now) > 0
 
     def upkeep(self) -> None:
-        self.drawable.sort(self.priorities.leaves)
+        self.valid.sort(self.priorities.leaves)
 
 
 class Greedy(Sampler):
@@ -94,7 +94,7 @@ class Greedy(Sampler):
         blocks = maxima.topk(min(size, len(maxima))).indices
         leaves = self.priorities.rows(blocks).flatten()
         largest = leaves.topk(min(size, len(leaves))).indices
-        largest = largest[torch.arange(size, device=leaves.device) % self.drawable.count]  # repeats if too few
+        largest = largest[torch.arange(size, device=leaves.device) % self.valid.count]  # repeats if too few
         return blocks[largest // width] * width + largest % width, _ones(uniforms)
 
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows, Spaces
-from dqnctl.core.tensors import Batch, BurnIn, Recall, State
-from dqnctl.memory.ring import Ring
+from dqnctl.core.tensors import Batch, BurnIn, RecurrentInput, State
+from dqnctl.memory.storage import ReplayStorage
 
 Position = TypeVar("Position", int, Tensor)
 
@@ -25,13 +25,13 @@ class Windows:
     lstm_units: int = 0
     stores_state: bool = False
 
-    def leads(self, age: int) -> list[int]:
+    def leads(self, episode_step: int) -> list[int]:
         """How far ahead the windows lie that start from the LSTM's state after a row: their burn-in, or else 0."""
-        leads = (self.burn_in, 0) if age + 1 < self.burn_in else (self.burn_in,)
-        return [lead for lead in leads if (age + 1 + lead) % self.stride == 0]
+        leads = (self.burn_in, 0) if episode_step + 1 < self.burn_in else (self.burn_in,)
+        return [lead for lead in leads if (episode_step + 1 + lead) % self.stride == 0]
 
 
-class SequenceRing(Ring):
+class SequenceStorage(ReplayStorage):
     """Draws windows instead of transitions. One that passes its episode's end is padded with the last row."""
 
     def __init__(
@@ -73,14 +73,14 @@ class SequenceRing(Ring):
         if not self._windows.lstm_units:
             return batch
 
-        age = self._rows.fields["age"][starts]
-        burns = age >= self._windows.burn_in
-        state = self._stored_state(starts, from_zero=(age == 0) | (age == self._windows.burn_in))
-        batch = batch._replace(recall=self._recall(positions, state))
+        episode_step = self._rows.fields["episode_step"][starts]
+        burns = episode_step >= self._windows.burn_in
+        state = self._stored_state(starts, from_zero=(episode_step == 0) | (episode_step == self._windows.burn_in))
+        batch = batch._replace(recurrent=self._recurrent_input(positions, state))
         if not self._windows.burn_in:
             return batch
         burned = self._moved(starts, self._burned * burns)
-        return batch._replace(burn_in=BurnIn(self._observation(burned), self._recall(burned, state), burns))
+        return batch._replace(burn_in=BurnIn(self._observation(burned), self._recurrent_input(burned, state), burns))
 
     def priority(self, starts: Tensor, errors: Tensor) -> Tensor:
         learned = self._running(starts.unsqueeze(1))[:, : self._windows.length]
@@ -94,10 +94,12 @@ class SequenceRing(Ring):
         """Whether each row that the windows at these [B, 1] positions unroll comes before its episode's last."""
         return self._rows.fields["last"][self._moved(starts, self._unrolled)].cumsum(1) == 0
 
-    def _recall(self, positions: Tensor, state: Tensor) -> Recall:
+    def _recurrent_input(self, positions: Tensor, state: Tensor) -> RecurrentInput:
         fields = self._rows.fields
-        action = fields["action"][(positions - self._streams) % self.size].where(fields["age"][positions] > 0, -1)
-        return Recall(state, action, fields["reward"][positions])
+        action = fields["action"][(positions - self._streams) % self.size].where(
+            fields["episode_step"][positions] > 0, -1
+        )
+        return RecurrentInput(state, action, fields["reward"][positions])
 
     def _stored_state(self, starts: Tensor, from_zero: Tensor) -> Tensor:
         if not self._windows.stores_state:
@@ -109,9 +111,9 @@ class SequenceRing(Ring):
 
     def _store(self, lstm_states: Tensor, rows: Rows, streams: Sequence[int]) -> None:
         times, kept = self._written.tolist(), {}
-        for index, (stream, age) in enumerate(zip(streams, rows["age"].tolist(), strict=True)):
+        for index, (stream, episode_step) in enumerate(zip(streams, rows["episode_step"].tolist(), strict=True)):
             times[stream] += 1  # the state after a row is the one before the next
-            for lead in self._windows.leads(age):
+            for lead in self._windows.leads(episode_step):
                 kept[self._slot(self._position(times[stream] + lead, stream))] = index
         if kept:
             self._states[list(kept)] = lstm_states[list(kept.values())].to(self._states.device)

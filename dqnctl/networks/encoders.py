@@ -39,7 +39,7 @@ class Categories(Encoder):
         return (values.flatten(1)[:, self.element] == self.category).to(dtype)
 
 
-class Pictures(Encoder):
+class Images(Encoder):
     """Stays channels-last from the bytes to the flattened features, so that no layer has to reorder them."""
 
     def __init__(self, torso: nn.Module, width: int, block: int = 1) -> None:

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from dqnctl.core.tensors import Observation, Recall
+from dqnctl.core.tensors import Observation, RecurrentInput
 from dqnctl.networks.heads import Head
 
 
@@ -16,7 +16,7 @@ class Network(nn.Module):
     noise_size = 0  # standard normal numbers that its noisy layers take
 
     def unroll(
-        self, observation: Observation, recall: Recall | None, noise: Tensor | None, dtype: torch.dtype
+        self, observation: Observation, recurrent: RecurrentInput | None, noise: Tensor | None, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor | None]:
         """Outputs [B, L, A, Z], which `head` turns into values, and the LSTM's state after them.
 

@@ -9,12 +9,12 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from dqnctl.core.tensors import Observation, Recall
+from dqnctl.core.tensors import Observation, RecurrentInput
+from dqnctl.networks.custom import CustomTorso
 from dqnctl.networks.dense import Dense, Hidden, noise_factors
 from dqnctl.networks.encoders import Encoder
 from dqnctl.networks.heads import Head
 from dqnctl.networks.network import Network
-from dqnctl.networks.own import OwnTorso
 from dqnctl.networks.recurrent import Lstm
 
 
@@ -33,7 +33,7 @@ class QNetwork(Network):
         layer_norm: bool,
         lstm_units: int = 0,
         action_reward: bool = False,
-        torso: OwnTorso | None = None,
+        torso: CustomTorso | None = None,
     ) -> None:
         """A `torso` takes what all the encoders give, side by side."""
         super().__init__()
@@ -44,7 +44,7 @@ class QNetwork(Network):
         shapes += [(shared_width, width) for width in hidden[-1:]]
         last_width = hidden[-1] if hidden else shared_width
         self.encoders, self.torso, self.head = nn.ModuleList(encoders), torso, head
-        self._own_torsos = [module for module in self.modules() if isinstance(module, OwnTorso)]
+        self._custom_torsos = [module for module in self.modules() if isinstance(module, CustomTorso)]
         # Noisy layers take their noise in this order, which is the one that `unroll` calls them in.
         self.hidden = nn.ModuleList(Hidden(*shape, sigma, layer_norm) for shape in shapes)
         self.value_hidden = Hidden(*shapes[-1], sigma, layer_norm) if duels and hidden else None
@@ -57,10 +57,10 @@ class QNetwork(Network):
 
     @contextmanager
     def training_mode(self) -> Iterator[None]:
-        for torso in self._own_torsos:
+        for torso in self._custom_torsos:
             torso.train()
         yield
-        for torso in self._own_torsos:
+        for torso in self._custom_torsos:
             torso.eval()
 
     def hidden_matrices(self) -> list[nn.Parameter]:
@@ -75,7 +75,7 @@ class QNetwork(Network):
         return deepcopy(self, twins)
 
     def unroll(
-        self, observation: Observation, recall: Recall | None, noise: Tensor | None, dtype: torch.dtype
+        self, observation: Observation, recurrent: RecurrentInput | None, noise: Tensor | None, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor | None]:
         steps, device, state = observation[0].shape[:2], observation[0].device, None
         factors = None if noise is None else noise_factors(noise, self._noise_sizes)
@@ -87,8 +87,8 @@ class QNetwork(Network):
             for layer in layers[: self._shared_layers]:
                 shared = layer(shared, factors)
         if self.lstm:
-            assert recall is not None
-            shared, state = self.lstm.unroll(shared.to(dtype).unflatten(0, steps), recall)
+            assert recurrent is not None
+            shared, state = self.lstm.unroll(shared.to(dtype).unflatten(0, steps), recurrent)
             shared = shared.flatten(0, 1)
         with _computing_in(dtype, device):
             features = layers[-1](shared, factors) if layers else shared

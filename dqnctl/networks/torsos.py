@@ -29,7 +29,7 @@ class Torso(NamedTuple):
 
 
 def build_torso(kind: str | Layers, shape: tuple[int, int, int], contrast: bool = False) -> Torso:
-    """A torso for [channels, height, width] pictures."""
+    """A torso for [channels, height, width] images."""
     if kind == "impala":
         module, width = _impala(*shape, contrast)
     else:
@@ -48,7 +48,7 @@ def _convolutions(layers: Layers, shape: tuple[int, int, int], contrast: bool) -
     for filters, kernel, stride in layers:
         if kernel > min(height, width):
             raise InputError(
-                f"Pictures of {shape[1]} x {shape[2]} are too small for network.torso. "
+                f"Images of {shape[1]} x {shape[2]} are too small for network.torso. "
                 "Raise env.image.size, or choose smaller kernels and strides."
             )
         convolution = nn.Conv2d if torso else partial(_Entry, contrast=contrast)
@@ -70,7 +70,7 @@ def _impala(channels: int, height: int, width: int, contrast: bool) -> tuple[nn.
 class _Entry(nn.Conv2d):
     """A torso's first convolution.
 
-    Kernels are slow with as few channels as a picture has. So where its stride allows, it takes blocks of pixels as
+    Kernels are slow with as few channels as an image has. So where its stride allows, it takes blocks of pixels as
     channels and moves by one block at a time (space-to-depth), which is the same sum.
     """
 

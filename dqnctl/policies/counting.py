@@ -9,7 +9,7 @@ from torch import Tensor
 from dqnctl.core.spaces import Rows
 from dqnctl.core.tensors import Observation, State
 from dqnctl.errors import RunError
-from dqnctl.policies.indices import Rule, Statistics
+from dqnctl.policies.indices import ActionStats, Rule
 from dqnctl.policies.rules import Policy, best_of_equals
 
 UNIT = 2**24  # sums are whole multiples of 1 / UNIT, and so the same in whatever order a device adds
@@ -27,7 +27,7 @@ class SimHash:
 
     def __call__(self, observation: Observation) -> Tensor:
         parts = [part.flatten(2).float() for part in observation]
-        # Pixels are never negative, so pictures as they are would all point much the same way.
+        # Pixels are never negative, so images as they are would all point much the same way.
         parts = [
             (part - part.mean(-1, keepdim=True)) / 255 if given.dtype == torch.uint8 else part
             for part, given in zip(parts, observation, strict=True)
@@ -59,7 +59,7 @@ class Counting(Policy):
     def check(self, rows: Rows) -> None:
         if self._reward_range and self._rule.bounded:
             low, high = np.array(self._reward_range, np.float32).tolist()  # rounded as the rewards are
-            for reward in rows["reward"][rows["age"] > 0].tolist():
+            for reward in rows["reward"][rows["episode_step"] > 0].tolist():
                 if not low <= reward <= high:
                     raise RunError(f"A reward of {reward:g} lies outside policy.reward_range, [{low:g}, {high:g}].")
 
@@ -78,7 +78,7 @@ class Counting(Policy):
         count, total, squares = (self._sums[self._key] / UNIT).unbind(-1)
         mean = total / count.clamp(min=1)
         variance = (squares / count.clamp(min=1) - mean.square()).clamp(min=0)
-        seen = Statistics(count, mean if self._reward_range else scaled(values, mask), variance)
+        seen = ActionStats(count, mean if self._reward_range else scaled(values, mask), variance)
         own = uniforms[:, 1 + values.shape[1] :].view(*values.shape, self._rule.uniforms)
         return best_of_equals(self._rule.index(seen, own), mask, uniforms)
 

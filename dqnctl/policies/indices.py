@@ -1,4 +1,4 @@
-"""The bandit rules. Each gives every action an index [S, A], and the action with the largest is taken. All are hot."""
+"""The bandit rules, all traceable. Each gives every action an index [S, A], and the largest one's action is taken."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 BISECTIONS = 14  # to within 1e-4
-GAMMA_TRIES = 4  # each is accepted with a chance above 0.95
+GAMMA_TRIES = 4  # each is accepted with a probability above 0.95
 
 
 @dataclass
-class Statistics:
+class ActionStats:
     """Of each action in one state, [S, A]."""
 
     count: Tensor
@@ -29,26 +29,26 @@ class Statistics:
 
 @dataclass
 class Rule:
-    index: Callable[[Statistics, Tensor], Tensor]
+    index: Callable[[ActionStats, Tensor], Tensor]
     uniforms: int = 0  # that it takes for each action, as [S, A, uniforms]
     bounded: bool = True  # it needs rewards in [0, 1]
-    binary: bool = False  # it counts a reward as a success with that chance
+    binary: bool = False  # it counts a reward as a success with that probability
 
 
-def ucb1(seen: Statistics, uniforms: Tensor) -> Tensor:
+def ucb1(seen: ActionStats, uniforms: Tensor) -> Tensor:
     return seen.untried_first(seen.mean + (2 * seen.budget).sqrt())
 
 
-def ucb1_tuned(seen: Statistics, uniforms: Tensor) -> Tensor:
+def ucb1_tuned(seen: ActionStats, uniforms: Tensor) -> Tensor:
     variance_bound = (seen.variance + (2 * seen.budget).sqrt()).clamp(max=0.25)
     return seen.untried_first(seen.mean + (seen.budget * variance_bound).sqrt())
 
 
-def ucb_v(seen: Statistics, uniforms: Tensor) -> Tensor:
+def ucb_v(seen: ActionStats, uniforms: Tensor) -> Tensor:
     return seen.untried_first(seen.mean + (2 * seen.variance * seen.budget).sqrt() + 3 * seen.budget)
 
 
-def kl_ucb(seen: Statistics, uniforms: Tensor) -> Tensor:
+def kl_ucb(seen: ActionStats, uniforms: Tensor) -> Tensor:
     """The largest q with kl(mean, q) <= ln t / n."""
     mean, low, step = seen.mean, seen.mean, 1 - seen.mean
     least_likelihood = mean.xlogy(mean) + (1 - mean).xlogy(1 - mean) - seen.budget
@@ -59,14 +59,14 @@ def kl_ucb(seen: Statistics, uniforms: Tensor) -> Tensor:
     return seen.untried_first(low)
 
 
-def thompson_beta(seen: Statistics, uniforms: Tensor) -> Tensor:
+def thompson_beta(seen: ActionStats, uniforms: Tensor) -> Tensor:
     """A draw from Beta(1 + successes, 1 + failures)."""
     shapes = 1 + seen.count.unsqueeze(-1) * torch.stack([seen.mean, 1 - seen.mean], -1)
     gammas = _gamma(shapes, uniforms.unflatten(-1, (2, GAMMA_TRIES, 2)))
     return gammas[..., 0] / gammas.sum(-1)
 
 
-def thompson_gaussian(seen: Statistics, uniforms: Tensor) -> Tensor:
+def thompson_gaussian(seen: ActionStats, uniforms: Tensor) -> Tensor:
     """A draw from the posterior of the mean, for a standard normal prior and noise."""
     return seen.count * seen.mean / (seen.count + 1) + _normal(uniforms[..., 0]) / (seen.count + 1).sqrt()
 

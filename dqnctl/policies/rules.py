@@ -10,7 +10,7 @@ from dqnctl.core.tensors import Observation, State, best_legal
 
 
 class Policy:
-    """Takes uniforms [S, 1 + A * uniforms_per_action]. All but `check` and `state` are hot."""
+    """Takes uniforms [S, 1 + A * uniforms_per_action]. All but `check` and `state` are traceable."""
 
     uniforms_per_action = 1
     observes = False  # it needs `observe` before each choice and `chose` after it, even a random one

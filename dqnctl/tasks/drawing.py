@@ -1,4 +1,4 @@
-"""Smooth shapes and text for our envs' pictures, in colours that colour-blind readers can tell apart."""
+"""Smooth shapes and text for our envs' images, in colours that colour-blind readers can tell apart."""
 
 import numpy as np
 from numpy.typing import NDArray

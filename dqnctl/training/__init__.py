@@ -1,1 +1,1 @@
-"""Planning, running, evaluating and recording a run."""
+"""The training loop, and what follows it: evaluation, logging and checkpoints."""

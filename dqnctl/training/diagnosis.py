@@ -7,8 +7,8 @@ import numpy as np
 
 from dqnctl.config import schema
 from dqnctl.core.evaluation import Evaluation
+from dqnctl.core.progress import Best
 from dqnctl.training.loop import Loop
-from dqnctl.training.progress import Best
 
 SLACK = 1.5  # values may pass their bound by this factor, and by 1 for a new network's own noise
 
@@ -23,10 +23,10 @@ class Diagnosis:
     def after_step(self) -> None:
         if not self._support:
             return
-        (rows, streams), low, high = self._loop.streams.newest(), float(self._support.v_min), float(self._support.v_max)
+        (rows, streams), low, high = self._loop.envs.newest(), float(self._support.v_min), float(self._support.v_max)
         discounted = self._discounted[streams.start : streams.stop : streams.step]
-        discounted *= rows["age"] > 0
-        discounted += rows["reward"] * self._loop.config.learner.gamma ** (rows["age"] - 1).clip(0)
+        discounted *= rows["episode_step"] > 0
+        discounted += rows["reward"] * self._loop.config.learner.gamma ** (rows["episode_step"] - 1).clip(0)
         for stream in np.flatnonzero(rows["terminal"] | rows["last"]):
             margin = 0.05 * (high - low)
             for value in (discounted[stream], rows["reward"][stream]):
@@ -43,7 +43,7 @@ class Diagnosis:
         if q_mean is None or learner.gamma == 1 or learner.type == "reinforce" or getattr(learner, "munchausen", False):
             return
         if "values" not in self._said and not self._allows(q_mean):
-            low, high = self._loop.parts.memory.ring.reward_range()  # looked up only when it matters
+            low, high = self._loop.parts.memory.storage.reward_range()  # looked up only when it matters
             self._rewards = min(low, self._rewards[0]), max(high, self._rewards[1])
             if not self._allows(q_mean):
                 low, high = (reward / (1 - learner.gamma) for reward in self._rewards)

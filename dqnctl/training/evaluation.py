@@ -8,28 +8,30 @@ import torch
 
 from dqnctl.actor import Actor
 from dqnctl.agent import Agent
+from dqnctl.backends.cpu_graph import CpuGraph
 from dqnctl.config.kinds import is_code
-from dqnctl.core.evaluation import Evaluation, Playthrough
+from dqnctl.core.evaluation import EvalEpisode, Evaluation
 from dqnctl.core.seeds import derive_seed, global_seed
-from dqnctl.envs import Source
+from dqnctl.envs import EnvFactory
+from dqnctl.planning.plan import EVAL_STREAMS
 from dqnctl.policies.rules import EpsilonGreedy, Greedy
-from dqnctl.training.plan import EVAL_STREAMS
-from dqnctl.training.tape import Tape
 
 
-def play(agent: Agent, source: Source, count: int, seed: int, poll: Callable[[], None] = lambda: None) -> Evaluation:
+def play(
+    agent: Agent, factory: EnvFactory, count: int, seed: int, poll: Callable[[], None] = lambda: None
+) -> Evaluation:
     """Plays episodes 0 to count - 1 to their ends, several at a time. `poll` runs at each step, and may raise."""
     settings = agent.config.eval
     width = min(count, EVAL_STREAMS if settings.streams == "auto" else settings.streams)
     policy = EpsilonGreedy(torch.tensor(settings.epsilon), Greedy())
     actor = Actor(agent.network, policy, agent.spaces, width, agent.config.env.frame_stack)
-    act = Tape(actor.act) if actor.device.type == "cpu" and not is_code(agent.config.network.torso) else actor.act
-    episodes = [Playthrough(derive_seed(seed, "episode", index)) for index in range(count)]
+    act = CpuGraph(actor.act) if actor.device.type == "cpu" and not is_code(agent.config.network.torso) else actor.act
+    episodes = [EvalEpisode(derive_seed(seed, "episode", index)) for index in range(count)]
     waiting, free = iter(episodes), list(range(width))
-    playing: dict[int, tuple[Playthrough, np.random.Generator]] = {}
+    playing: dict[int, tuple[EvalEpisode, np.random.Generator]] = {}
     uniforms = np.zeros((width, len(agent.spaces.actions) + 1), np.float32)
 
-    with global_seed(derive_seed(seed, "evaluation")), closing(source.streams(width)) as streams:
+    with global_seed(derive_seed(seed, "evaluation")), closing(factory.vector_env(width)) as streams:
         while True:
             if starting := dict(zip(free, waiting, strict=False)):
                 streams.reset({stream: episode.seed for stream, episode in starting.items()})

@@ -5,22 +5,22 @@ from pathlib import Path
 import torch
 
 from dqnctl.agent import Agent
+from dqnctl.checkpointing.header import TrainState
+from dqnctl.core.folder import load_command
+from dqnctl.core.progress import Best, Interrupted, Progress, Result, Watcher
 from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
+from dqnctl.core.signals import DeferredSignals, Signalled
 from dqnctl.envs import pooled
 from dqnctl.errors import RunError
-from dqnctl.storage.folder import load_command
-from dqnctl.storage.header import Standing
-from dqnctl.storage.logs import note_ending
-from dqnctl.training.continuation import best_in, reached_return
+from dqnctl.loggers.manifest import note_ending
+from dqnctl.planning.continuation import best_in, reached_return
+from dqnctl.planning.plan import Plan
+from dqnctl.training.checkpointer import Checkpointer
 from dqnctl.training.diagnosis import Diagnosis
 from dqnctl.training.evaluation import play
-from dqnctl.training.journal import Journal
-from dqnctl.training.keeper import Keeper
+from dqnctl.training.logger import Logger
 from dqnctl.training.loop import Loop
-from dqnctl.training.plan import Plan
-from dqnctl.training.progress import Best, Interrupted, Progress, Result, Watcher
-from dqnctl.training.signals import DeferredSignals, Signalled
 
 
 class Run:
@@ -31,14 +31,14 @@ class Run:
         plan: Plan,
         loop: Loop,
         folder: Path,
-        standing: Standing,
-        keeper: Keeper,
+        train_state: TrainState,
+        checkpointer: Checkpointer,
         progress: Progress,
         watcher: Watcher,
     ) -> None:
-        self._plan, self._loop, self._folder, self._standing = plan, loop, folder, standing
-        self._keeper, self._progress, self._watcher = keeper, progress, watcher
-        self._journal = Journal(folder, loop, standing, progress)
+        self._plan, self._loop, self._folder, self._train_state = plan, loop, folder, train_state
+        self._checkpointer, self._progress, self._watcher = checkpointer, progress, watcher
+        self._logger = Logger(folder, loop, train_state, progress)
         self._diagnosis = Diagnosis(loop, watcher.warn)
         self._best = best_in(folder)
 
@@ -58,18 +58,18 @@ class Run:
             stopped_by = signals.received
             raise Interrupted(self._result(stopped_by)) from (None if isinstance(error, Signalled) else error)
         finally:
-            self._journal.close()
+            self._logger.close()
         self._save()
         note_ending(self._folder, stopped_by)
         return self._result(stopped_by)
 
     def _follow_loop(self) -> str:
         run, evaluation = self._plan.config.run, self._plan.config.eval
-        progress, standing = self._progress, self._standing
+        progress, train_state = self._progress, self._train_state
         for before, now in self._loop:
             progress.steps = now
-            if self._loop.streams.finished:
-                self._journal.add_episodes()
+            if self._loop.envs.finished:
+                self._logger.add_episodes()
             self._diagnosis.after_step()
             self._signals.poll()
             stopped_by = self._reason_to_stop()
@@ -78,18 +78,18 @@ class Run:
             )
             if stopped_by or evaluates or multiples(run.log_every, before, now):
                 self._refuse_divergence()
-                if now > standing.logged_step:
-                    self._journal.add_metrics()
+                if now > train_state.logged_step:
+                    self._logger.add_metrics()
                     self._diagnosis.after_metrics(progress.metrics["q_mean"])
                     self._watcher.logged(progress)
-                if evaluates and standing.evaluated_step != now:
+                if evaluates and train_state.evaluated_step != now:
                     self._evaluate()
-                if reached_return(self._plan.config, standing, now):
+                if reached_return(self._plan.config, train_state, now):
                     return "return"
                 if stopped_by:
                     return stopped_by
-                self._journal.restart_rate()  # so that it is of training alone
-            if self._keeper.is_due():
+                self._logger.restart_rate()  # so that it is of training alone
+            if self._checkpointer.is_due():
                 self._refuse_divergence()
                 self._save()
         raise AssertionError("the loop is endless")
@@ -103,22 +103,22 @@ class Run:
 
     def _evaluate(self) -> None:
         config, progress, step = self._plan.config, self._progress, self._loop.now
-        self._keeper.save_last(self._folder)
-        agent = Agent(config, self._plan.spaces, self._loop.parts.network, step, pooled(self._loop.streams.statistics))
+        self._checkpointer.save_last(self._folder)
+        agent = Agent(config, self._plan.spaces, self._loop.parts.network, step, pooled(self._loop.envs.statistics))
         # New episodes each time, and never those of `dqnctl eval`, which so stays free of the bias of picking the best.
         seed = derive_seed(config.run.seed, "evaluation", step)
         progress.evaluating = True
-        source = self._plan.eval_source.frozen(agent.statistics)
-        result = play(agent, source, config.eval.episodes, seed, self._signals.poll)
+        factory = self._plan.eval_factory.frozen(agent.statistics)
+        result = play(agent, factory, config.eval.episodes, seed, self._signals.poll)
         progress.evaluating = False
         # After a kill, the best weights may stem from a step that is still to come again.
         if is_best := self._best is None or (result.mean, step) >= (self._best.mean, self._best.step):
-            self._keeper.save_best(self._folder, result.mean)
+            self._checkpointer.save_best(self._folder, result.mean)
             self._best = Best(step, result.mean)
-        self._journal.add_evaluation(result)
+        self._logger.add_evaluation(result)
         self._watcher.note(f"Evaluation at step {step:,}: {result}{' (best)' if is_best else ''}")
         if self._best:
-            self._diagnosis.after_evaluation(result, self._best, self._standing.first_return)
+            self._diagnosis.after_evaluation(result, self._best, self._train_state.first_return)
         self._watcher.evaluated(step, result.mean)
 
     def _is_sound(self) -> bool:
@@ -128,18 +128,18 @@ class Run:
     def _refuse_divergence(self) -> None:
         if not self._is_sound():
             raise RunError(
-                f"The loss diverged to NaN or infinity between steps {self._standing.logged_step:,} and "
+                f"The loss diverged to NaN or infinity between steps {self._train_state.logged_step:,} and "
                 f"{self._loop.now:,}. Lower learner.optimizer.lr or set learner.grad_clip. The last sound weights and "
                 f"checkpoint are in {self._folder}."
             )
 
     def _save(self) -> None:
-        self._journal.sync()
-        self._keeper.save_all(self._folder)
+        self._logger.sync()
+        self._checkpointer.save_all(self._folder)
         self._watcher.saved()
 
     def _result(self, stopped_by: str) -> Result:
-        loop, progress, standing = self._loop, self._progress, self._standing
-        final = standing.evaluation if standing.evaluated_step == loop.now else None
+        loop, progress, train_state = self._loop, self._progress, self._train_state
+        final = train_state.evaluation if train_state.evaluated_step == loop.now else None
         counts = (loop.now, loop.updates, progress.episodes)
         return Result(self._folder, *counts, progress.seconds, final, self._best, stopped_by)

@@ -1,0 +1,1 @@
+"""Everything that imports Ray: remote actors, and whole runs as tasks."""

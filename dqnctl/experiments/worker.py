@@ -1,0 +1,23 @@
+"""How a worker, here or on a cluster, carries out one run among many."""
+
+from dqnctl import api
+from dqnctl.core import user_code
+from dqnctl.core.folder import CHECKPOINT, holds_run
+from dqnctl.core.progress import Interrupted, Watcher
+from dqnctl.planning.plan import plan_settings
+from dqnctl.training.jobs import Job, Message, Pruned
+
+
+def carry_out(job: Job, watcher: Watcher) -> Message:
+    try:
+        if not holds_run(job.folder):
+            return "result", api.start(plan_settings(job.settings()), job.folder.name, job.folder, watcher)
+        if not (job.folder / CHECKPOINT).exists():
+            return "error", "It has kept only its weights, and cannot go on."
+        return "result", api.resume(job.folder, job.overrides, watcher=watcher)
+    except Interrupted as interruption:
+        return "result", interruption.result
+    except Pruned as pruned:
+        return "pruned_at", pruned.args[0]
+    except Exception as error:
+        return "error", user_code.explained(error)

@@ -1,0 +1,1 @@
+"""Writes a run's logs, and reads them back."""

@@ -1,0 +1,1 @@
+"""From settings and a machine to a plan: the preflight, and what a resume may change."""

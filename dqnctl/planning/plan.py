@@ -1,0 +1,111 @@
+"""Checks a preset against its env and this machine, before torch is imported or a folder is made."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from importlib.util import find_spec
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+from dqnctl.config import schema
+from dqnctl.config.kinds import Schedule, Section
+from dqnctl.config.layer import to_yaml
+from dqnctl.config.merge import Settings
+from dqnctl.config.presets import load_preset
+from dqnctl.config.rules import refuse_contradictions, support
+from dqnctl.config.unused import refuse_unused_choices, unused_keys
+from dqnctl.core import user_code
+from dqnctl.core.spaces import Spaces
+from dqnctl.envs import EnvFactory, make_factory
+from dqnctl.errors import InputError, missing_extra
+from dqnctl.planning import estimates
+
+GIB = 2**30
+EVAL_STREAMS = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: schema.Config
+    factory: EnvFactory
+    unused: tuple[str, ...]  # keys that do not apply
+    any_device: bool = False  # another will do if `run.device` is missing
+
+    @property
+    def spaces(self) -> Spaces:
+        return self.factory.spaces
+
+    @cached_property
+    def eval_factory(self) -> EnvFactory:
+        return make_factory(self.config.eval_env) if self.config.eval.env_kwargs else self.factory
+
+    @property
+    def memory_bytes(self) -> int:
+        return estimates.memory_bytes(self.config, self.spaces)
+
+    @property
+    def updates(self) -> int:
+        return estimates.updates(self.config)
+
+    def values(self) -> dict[str, Any]:
+        """Every setting that applies."""
+        return _without(self.config, self.unused)
+
+    def yaml(self) -> str:
+        return to_yaml(self.values())
+
+
+def plan_run(preset: str | Path, overrides: Iterable[str] = ()) -> Plan:
+    settings = load_preset(preset, overrides)
+    user_code.trust(settings.named_code, remember=True)
+    return plan_settings(settings)
+
+
+def plan_settings(settings: Settings) -> Plan:
+    plan = fit_to_env(settings)
+    refuse_contradictions(settings, plan.factory.traits)
+    if plan.config.run.tensorboard and not find_spec("tensorboard"):
+        raise missing_extra("run.tensorboard", "tensorboard")
+    if plan.config.eval.env_kwargs and plan.config.eval.episodes and plan.eval_factory.spaces != plan.spaces:
+        raise settings.error("with eval.env_kwargs, the env has other observations or actions.", "eval.env_kwargs")
+    return plan
+
+
+def fit_to_env(settings: Settings) -> Plan:
+    try:
+        factory = make_factory(settings.config.env)
+    except InputError as error:
+        raise settings.error(str(error), "env.id", "env.kwargs", "env.wrappers", "env.image.crop") from error.__cause__
+    unused = list(unused_keys(settings.config, factory.traits))
+    refuse_unused_choices(settings, unused)
+    keys = tuple(entry.key for entry in unused)
+    # Unused keys go back to their defaults, so that the run is exactly the one that its config.yaml describes.
+    return Plan(schema.Config.model_validate(_without(settings.config, keys)), factory, keys)
+
+
+def settled(config: schema.Config, has_image: bool) -> schema.Config:
+    """The config with its torso and support chosen and each share of the run turned into steps."""
+
+    def fixed(section: Section) -> Iterator[tuple[str, Any]]:
+        for name, value in section:
+            if isinstance(section, Schedule) and name == "steps" and isinstance(value, str):
+                yield name, max(1, round(float(value.rstrip("%")) / 100 * config.run.steps))
+            elif name == "streams" and value == "auto":
+                yield name, EVAL_STREAMS if config.eval.episodes or config.env.streams > 1 else 1
+            elif name == "torso" and value == "auto":
+                yield name, "nature" if has_image else "mlp"
+            elif name in ("v_min", "v_max") and value == "auto":
+                yield name, support(config)[name == "v_max"]
+            else:
+                yield name, dict(fixed(value)) if isinstance(value, Section) else value
+
+    return schema.Config.model_validate(dict(fixed(config)))
+
+
+def _without(config: schema.Config, keys: Iterable[str]) -> dict[str, Any]:
+    values = config.model_dump(mode="json", exclude={"tune"})
+    for key in keys:
+        *sections, name = key.split(".")
+        reduce(getitem, sections, values).pop(name, None)
+    return values

@@ -1,1 +1,0 @@
-"""What lies on the disk: run folders, weights, checkpoints and logs."""

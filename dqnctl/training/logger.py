@@ -1,0 +1,115 @@
+"""Keeps a run's tables, and its progress, up to date."""
+
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from dqnctl.agent import Agent
+from dqnctl.checkpointing.header import TrainState
+from dqnctl.config import schema
+from dqnctl.core.evaluation import Evaluation
+from dqnctl.core.folder import EPISODES, EVALS, METRICS, VALUES
+from dqnctl.core.progress import Progress
+from dqnctl.loggers.csv_log import CsvLog
+from dqnctl.loggers.tensorboard import TensorBoard
+from dqnctl.tasks import BANDIT, MAZE
+from dqnctl.training.loop import Loop
+
+FIRST_EPISODES = 10
+
+
+class Logger:
+    def __init__(self, folder: Path, loop: Loop, train_state: TrainState, progress: Progress) -> None:
+        self._loop, self._train_state, self._progress = loop, train_state, progress
+        policy, streams = loop.config.policy, loop.config.env.streams
+        # On Ape-X's ladder, the returns of the exploring half say little about the policy.
+        self._ladder = policy.ladder(streams) if isinstance(policy, schema.Apex) else []
+        self._first_greedy = streams // 2 if self._ladder else 0
+        self._halves: dict[str, list[float]] = {"exploring_return": [], "greedy_return": []} if self._ladder else {}
+        self._has_arms = loop.config.env.id == BANDIT
+        self._agent = (
+            Agent(loop.config, loop.envs.spaces, loop.parts.network, 0, []) if loop.config.env.id == MAZE else None
+        )
+        extras = ["epsilon"] * bool(self._ladder) + ["arm"] * self._has_arms
+        varying = [*loop.parts.schedules, *self._halves]
+        columns = {
+            EPISODES: ["step", "stream", "return", "length", "seconds", *extras],
+            EVALS: ["step", "mean", "std", "seconds"],
+            METRICS: ["step", "updates", *loop.parts.learner.metric_names, *varying, "steps_per_second", "seconds"],
+        }
+        if self._agent and (values := self._agent.all_values()) is not None:
+            columns[VALUES] = ["step", *(f"q{state}_{action}" for state, action in np.ndindex(values.shape))]
+        self._tables = {
+            name: CsvLog(folder / name, columns[name], train_state.table_rows.get(name, 0)) for name in columns
+        }
+        self._episodes, self._evals, self._metrics, *_ = self._tables.values()
+        self._board = TensorBoard(folder, loop.now) if loop.config.run.tensorboard else None
+        self._unwritten: list[list[float]] = []
+        self.restart_rate()
+
+    def restart_rate(self) -> None:
+        """Leaves the time since the latest row of metrics out of the next one's rate."""
+        self._rate_from = self._loop.now, self._progress.seconds
+
+    def add_episodes(self) -> None:
+        finished, progress = self._loop.envs.finished, self._progress
+        for episode in finished:
+            rung = self._ladder[episode.stream : episode.stream + 1]
+            *facts, arm = episode
+            self._unwritten.append([*facts, round(progress.seconds, 3), *map(_rounded, rung), *[arm] * self._has_arms])
+            if greedy := episode.stream >= self._first_greedy:
+                progress.recent_returns.append(episode.score)
+            if self._ladder:
+                self._halves["greedy_return" if greedy else "exploring_return"].append(episode.score)
+        progress.episodes += len(finished)
+        if self._train_state.first_return is None and progress.episodes >= FIRST_EPISODES:
+            self._train_state.first_return = progress.recent_return
+        finished.clear()
+
+    def add_evaluation(self, evaluation: Evaluation) -> None:
+        self._train_state.evaluated_step, self._train_state.evaluation = self._loop.now, evaluation
+        self._evals.extend([(self._loop.now, evaluation.mean, evaluation.std, round(self._progress.seconds, 3))])
+        if self._board:
+            self._board.add(self._loop.now, "eval", {"mean": evaluation.mean, "std": evaluation.std})
+
+    def add_metrics(self) -> None:
+        loop, train_state, seconds = self._loop, self._train_state, self._progress.seconds
+        totals, updates = loop.parts.learner.totals, loop.updates - train_state.logged_updates
+        learned = (totals / updates).tolist() if updates else [None] * len(totals)
+        totals.zero_()
+        returns = [fmean(scores) if scores else None for scores in self._halves.values()]
+        rate = (loop.now - self._rate_from[0]) / (seconds - self._rate_from[1])
+        measures = [*learned, *(schedule.value for schedule in loop.parts.schedules.values()), *returns, rate]
+        row = [loop.now, loop.updates, *(x and _rounded(x) for x in measures), round(seconds, 3)]
+        self._metrics.extend([row])
+        self._write_episodes()
+        self._halves = {name: [] for name in self._halves}
+        train_state.logged_step, train_state.logged_updates = loop.now, loop.updates
+        self._progress.metrics = dict(zip(self._metrics.columns, row, strict=True))
+        if VALUES in self._tables and self._agent and (values := self._agent.all_values()) is not None:
+            self._tables[VALUES].extend([[loop.now, *map(_rounded, values.ravel().tolist())]])
+        if self._board:
+            self._board.add(loop.now, "train", self._progress.metrics | {"return": self._progress.recent_return})
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+
+    def sync(self) -> None:
+        """Puts all that has happened on the disk, and notes in the standing how much that is."""
+        train_state, progress = self._train_state, self._progress
+        self._write_episodes()
+        for name, table in self._tables.items():
+            table.sync()
+            train_state.table_rows[name] = table.rows
+        train_state.episodes, train_state.seconds = progress.episodes, progress.seconds
+        train_state.recent_returns = list(progress.recent_returns)
+
+    def _write_episodes(self) -> None:
+        self._episodes.extend(self._unwritten)
+        self._unwritten.clear()
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.6g}")

@@ -24,7 +24,7 @@ from dqnctl.config.kinds import (
     sections,
 )
 from dqnctl.config.layer import Key, Layer
-from dqnctl.config.schema import Config, Wrappers
+from dqnctl.config.schema import Config
 from dqnctl.errors import InputError, did_you_mean
 
 
@@ -58,8 +58,9 @@ class Settings:
         return InputError(f"{max(origins, key=lambda origin: origin.rank).where}: {message}" if origins else message)
 
     def _require_whole_schedules(self, kind: Any, values: dict[str, Any], key: Key) -> None:
-        section = types_of(kind).get(values.get("type", ""), sections(kind)[0])
-        if issubclass(section, Schedule) and (missing := [name for name in section.model_fields if name not in values]):
+        section = variant(types_of(kind), values["type"]) if "type" in values else sections(kind)[0]
+        missing = [name for name, field in section.model_fields.items() if field.is_required() and name not in values]
+        if issubclass(section, Schedule) and missing:
             dotted = ".".join(key)
             raise self.error(f"the schedule {dotted} also needs {' and '.join(missing)}.", dotted)
         for name, inner in kinds_in(section).items():
@@ -108,8 +109,8 @@ class _Merger:
             value = self._checked(kind, value, key)
             if isinstance(value, str) and (kind == EnvId or Code in alternatives(kind)):
                 value = self._code(value)
-            if kind == Wrappers:
-                value = [wrapper | {"type": self._code(wrapper["type"])} for wrapper in value]
+            if isinstance(value, list) and all(isinstance(entry, dict) and "type" in entry for entry in value):
+                value = [entry | {"type": self._code(entry["type"])} for entry in value]
             if kind == Arguments and value:  # an empty mapping clears what was inherited
                 value = inherited | value
         self._note(key, value != inherited)

@@ -3,19 +3,20 @@
 A checkpoint can name code too, and must never make it run. So only what this user has named before is imported.
 """
 
-import hashlib
 import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, ModuleType, TracebackType
+from types import ModuleType, TracebackType
 from typing import Any, TypeVar
 
 from platformdirs import user_state_path
 
+from dqnctl.core.sources import Source, digest, is_installed
 from dqnctl.errors import InputError, RunError, did_you_mean
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ T = TypeVar("T")
 LIBRARIES = {"torch", "numpy", "gymnasium", "ale_py", "PIL", "pydantic", "safetensors", "yaml", "rich"}
 
 _trusted_here: set[str] = set()
-copies: dict[str, Path] = {}  # imported in place of the files that a config names, where those lie on another machine
+copies: dict[str, Source] = {}  # imported in place of the code that a config names, where that lies on another machine
 
 
 def place_of(reference: str) -> str:
@@ -37,47 +38,60 @@ def trust_file() -> Path:
 
 def trust(references: Iterable[str], remember: bool) -> None:
     """Allows this code in this process or, with `remember`, from now on."""
-    places = set(filter(None, map(place_of, references)))
-    _trusted_here.update(places)
-    if remember and (new := places - _remembered()):
+    names = {name for reference in references if place_of(reference) for name in _trust_names(reference)}
+    _trusted_here.update(names)
+    if remember and (new := names - _remembered()):
         with suppress(OSError):  # a read-only home costs only a --trust-code later
             trust_file().parent.mkdir(parents=True, exist_ok=True)
             with trust_file().open("a", encoding="utf-8") as file:
-                file.writelines(f"{place}\n" for place in sorted(new))
+                file.writelines(f"{name}\n" for name in sorted(new))
 
 
 def trusted_here() -> list[str]:
     """For `trust` in a process that works for this one."""
-    return [f"{place}:" for place in _trusted_here]
+    return [name for name in _trusted_here if place_of(name) in _trusted_here]
+
+
+def local_source(place: str) -> Source | None:
+    """A file, or a module in the current folder. Another machine needs a copy of those."""
+    if place in copies:
+        return copies[place]
+    if place.endswith(".py"):
+        return Source.of_file(Path(place))
+    return Source.of_module(place, Path.cwd())
 
 
 def import_place(reference: str) -> ModuleType:
     place = place_of(reference)
-    if place not in _trusted_here and place not in _remembered():
-        raise InputError(
-            f"This checkpoint would run the code in {place}, which you have never named. If you trust it, pass "
-            "--trust-code."
-        )
-    if place.endswith(".py"):
-        return _import_file(copies.get(place, Path(place)))
+    _require_trust(_trust_names(reference)[0], f"run the code in {place}")
+    if source := local_source(place) or _on_path(place):
+        return source.load()
     try:
         return importlib.import_module(place)
     except ModuleNotFoundError as error:
-        raise InputError(f"Cannot import {place}: {error}. Install it, or name a file as in my_env.py:Name.") from None
+        raise InputError(
+            f"Cannot import {place}: {error}. Install it, run dqnctl from the folder that holds it, or name a file as "
+            "in my_env.py:Name."
+        ) from None
 
 
 def import_class(reference: str, base: type[T]) -> type[T]:
     """Never just any callable, which a forged checkpoint could make do anything."""
-    module, name = import_place(reference), reference.rpartition(":")[2]
-    found = getattr(module, name, None)
-    if found is None:
-        raise InputError(f"{place_of(reference)} has no {name}.{did_you_mean(name, dir(module))}")
+    found = _import_member(reference)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{reference} must be a subclass of {base.__module__.partition('.')[0]}'s {base.__name__}.")
     return found
 
 
-def construct(kind: type[T], /, *arguments: Any, **named: Any) -> T:
+def import_function(reference: str) -> Callable[..., Any]:
+    """A function can do anything, so it must be trusted by its full name, and not only by its module."""
+    _require_trust(_trust_names(reference)[1], f"call {reference}")
+    if not callable(found := _import_member(reference)):
+        raise InputError(f"{reference} must be a function, not a {type(found).__name__}.")
+    return found
+
+
+def construct(kind: Callable[..., T], /, *arguments: Any, **named: Any) -> T:
     try:
         inspect.signature(kind).bind(*arguments, **named)
     except TypeError as error:
@@ -108,9 +122,49 @@ def explained(error: Exception) -> str:
 
 
 def fingerprints(references: Iterable[str]) -> dict[str, str]:
-    """The SHA-256 of each file that these names lie in, once they have been imported."""
-    modules = {place_of(reference): import_place(reference) for reference in references}
-    return {place: _fingerprint(Path(module.__file__)) for place, module in modules.items() if module.__file__}
+    """The SHA-256 of each place that is named, and of each of the user's files that those import, by its path."""
+    found: dict[str, str] = {}
+    for reference in references:
+        place, module = place_of(reference), import_place(reference)
+        if source := local_source(place) or _on_path(place):
+            found |= {place if file == source.file else str(file): digest(file) for file in source.files()}
+        elif file := getattr(module, "__file__", None):
+            found[place] = digest(Path(file))
+    return found
+
+
+def _import_member(reference: str) -> Any:
+    module, name = import_place(reference), reference.rpartition(":")[2]
+    if (found := getattr(module, name, None)) is None:
+        raise InputError(f"{place_of(reference)} has no {name}.{did_you_mean(name, dir(module))}")
+    return found
+
+
+def _trust_names(reference: str) -> tuple[str, str]:
+    """Its place and its full name. A module in the current folder goes by its path: others may hold a namesake."""
+    place, _, name = reference.rpartition(":")
+    if not place.endswith(".py") and (source := Source.of_module(place, Path.cwd())):
+        place = str(source.file)
+    return place, f"{place}:{name}"
+
+
+def _require_trust(name: str, deed: str) -> None:
+    if name not in _trusted_here and name not in _remembered():
+        raise InputError(
+            f"This checkpoint would {deed}, which you have never named. If you trust it, pass --trust-code."
+        )
+
+
+def _on_path(module: str) -> Source | None:
+    """A module of the user's that Python finds by itself, as through PYTHONPATH or an editable install."""
+    package = module.partition(".")[0]
+    if not package or is_installed(package):
+        return None
+    with suppress(ValueError):  # a module that was made by hand has no spec
+        if spec := find_spec(package):
+            paths = spec.submodule_search_locations or filter(None, [spec.origin])
+            return next(filter(None, (Source.of_module(module, Path(path).parent) for path in paths)), None)
+    return None
 
 
 def _remembered() -> set[str]:
@@ -118,32 +172,3 @@ def _remembered() -> set[str]:
         return set(trust_file().read_text(encoding="utf-8", errors="replace").splitlines())
     except OSError:
         return set()
-
-
-def _fingerprint(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def _import_file(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. If it has moved, name its new place in an override.")
-    # Named by place and content, so that it shadows no package, and an edited file is read again.
-    name = "user_code_" + hashlib.sha256(f"{path} {_fingerprint(path)}".encode()).hexdigest()[:16]
-    if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # for the files that it imports from beside it
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(_compiled(path), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
-
-
-def _compiled(path: Path) -> CodeType:
-    try:
-        return compile(path.read_bytes(), path, "exec")
-    except SyntaxError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid Python: {error.msg}.") from None

@@ -1,12 +1,12 @@
 """Takes the user's code to another machine."""
 
-import sys
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
 from dqnctl.core import user_code
+from dqnctl.core.sources import Source
 from dqnctl.errors import RunError
 
 
@@ -14,36 +14,30 @@ from dqnctl.errors import RunError
 class CodeBundle:
     version: str
     references: list[str]
-    folders: dict[str, dict[str, bytes]]  # by each file that is named: itself, and what it imported from beside it
+    sources: dict[str, Source]  # by the place that is named
+    files: dict[Path, bytes]  # those places, and what they import from beside them
 
     @classmethod
     def of(cls, references: Iterable[str]) -> "CodeBundle":
         references = list(references)
         for reference in references:
             user_code.import_place(reference)  # which refuses what this user does not trust
-        files = [Path(place) for place in map(user_code.place_of, references) if place.endswith(".py")]
-        folders = {
-            str(file): {name: (file.parent / name).read_bytes() for name in (file.name, *_imported_from(file.parent))}
-            for file in files
-        }
-        return cls(version("dqnctl"), references, folders)
+        places = map(user_code.place_of, references)
+        sources = {place: source for place in places if (source := user_code.local_source(place))}
+        files = {file: file.read_bytes() for source in sources.values() for file in source.files()}
+        return cls(version("dqnctl"), references, sources, files)
 
     def unpack(self, scratch: Path) -> None:
         """From now on, this process imports these copies in place of the files that a config names."""
-        if (own := version("dqnctl")) != self.version:
-            raise RunError(f"A node has dqnctl {own}, and this machine {self.version}. Install the same on each.")
+        if (installed := version("dqnctl")) != self.version:
+            raise RunError(f"A node has dqnctl {installed}, and this machine {self.version}. Install the same on each.")
+
+        def copy_of(path: Path) -> Path:
+            return scratch / "code" / path.relative_to(path.anchor)
+
         user_code.trust(self.references, remember=False)
-        for number, (place, files) in enumerate(self.folders.items()):
-            folder = scratch / f"code-{number}"
-            for name, content in files.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(content)
-            user_code.copies[place] = folder / Path(place).name
-
-
-def _imported_from(folder: Path) -> Iterator[str]:
-    for name, module in list(sys.modules.items()):
-        stem = name.replace(".", "/")
-        for file in (f"{stem}.py", f"{stem}/__init__.py"):
-            if getattr(module, "__dict__", {}).get("__file__") == str(folder / file):
-                yield file
+        for file, content in self.files.items():
+            copy_of(file).parent.mkdir(parents=True, exist_ok=True)
+            copy_of(file).write_bytes(content)
+        for place, source in self.sources.items():
+            user_code.copies[place] = replace(source, file=copy_of(source.file), root=copy_of(source.root))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -15,6 +14,7 @@ from gymnasium.spaces import Box
 from dqnctl.config import schema
 from dqnctl.config.unused import EnvTraits
 from dqnctl.core import user_code
+from dqnctl.core.sources import Source
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs.making import find_spec, has_bounded_values, has_image, make_env
 from dqnctl.envs.masks import has_mask
@@ -126,7 +126,7 @@ def _check_first_observation(spaces: Spaces, observation: Any) -> None:
 
 
 def _open_in_worker(
-    envs: dict[str, Path],
+    envs: dict[str, Source],
     spec: EnvSpec | None,
     config: schema.Env,
     frozen: NormalizerStats | None,

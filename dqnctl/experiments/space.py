@@ -12,7 +12,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from dqnctl.config import schema
 from dqnctl.errors import InputError
-from dqnctl.experiments.swarm import SwarmSampler
+from dqnctl.experiments.samplers import CmaEsSampler, SwarmSampler
 
 MAX_GRID = 100_000
 
@@ -47,7 +47,7 @@ class Space:
             case "tpe":
                 return samplers.TPESampler(seed=seed, constant_liar=True)
             case "cmaes":
-                return samplers.CmaEsSampler(seed=seed, warn_independent_sampling=False)
+                return CmaEsSampler(self.distributions, seed)
             case "pso":
                 return SwarmSampler(self.distributions, seed)
         return samplers.RandomSampler(seed)

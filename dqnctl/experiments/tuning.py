@@ -1,13 +1,11 @@
 """Searches a preset's `tune.space`, then tries the best few on fresh seeds."""
 
-import shutil
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-from urllib.parse import quote
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
@@ -15,12 +13,14 @@ from optuna.trial import FrozenTrial, TrialState
 from dqnctl.config import schema
 from dqnctl.config.presets import load_preset
 from dqnctl.core import folder as folders
-from dqnctl.core.files import write_text
+from dqnctl.core import user_code
+from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Watcher
 from dqnctl.distributed.cluster import refuse_unreachable
 from dqnctl.errors import InputError, RunError
 from dqnctl.experiments.pool import Pool, open_pool
 from dqnctl.experiments.space import Space, as_overrides
+from dqnctl.experiments.study import HISTORY, IMPORTANCE, WINNER, StudyFolder, claim
 from dqnctl.planning.plan import Plan, plan_run
 from dqnctl.training.jobs import Job
 from dqnctl.viz.search import write_history, write_importance
@@ -57,9 +57,7 @@ def tune(
     watcher = watcher or Watcher()
     search = _Search(preset, list(overrides), watcher)
     refuse_unreachable(cluster)
-    folder = None if out is None else Path(out)
-    if not (folder and (folder / folders.STUDY).exists()):
-        folder = folders.create(folder, f"tune-{Path(preset).stem}", lambda new: (new / folders.STUDY).touch())
+    folder = claim(None if out is None else Path(out), f"tune-{Path(preset).stem}")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with (
         folders.locked(folder),
@@ -79,26 +77,30 @@ class _Search:
                 f"{preset} has no tune.space to search. Add one, as in `tune: {{space: {{learner.n_step: [1, 3]}}}}`."
             )
         if not self.base.config.eval.episodes or "run.seed" in self._tune.space:
-            raise InputError("Tuning goes by evaluations on seeds of its own: it needs eval.episodes, and no run.seed.")
+            raise InputError(
+                "Tuning goes by evaluations on seeds that it picks: it needs eval.episodes, and no run.seed."
+            )
         try:
             self._space = Space(self._tune)
             self._grid = self._space.grid(self.base.config.run.seed) if self._tune.sampler == "grid" else None
-            for values in self._space.extremes():  # against the schema only, since one may need another to make sense
-                load_preset(preset, [*overrides, *as_overrides(values)])
+            # Checked against the schema only, since one value may need another to make sense.
+            extremes = [load_preset(preset, [*overrides, *as_overrides(x)]) for x in self._space.extremes()]
         except InputError as error:
             raise settings.error(f"tune.space cannot be searched. {error}", "tune.space") from None
+        user_code.trust({name for extreme in extremes for name in extreme.named_code}, remember=True)
+        self._code = sorted({name for extreme in [settings, *extremes] for name in extreme.config.code})
         self._running: dict[Job, optuna.Trial] = {}
 
     def run(self, folder: Path, trials: int, pool: Pool) -> TuneResult:
-        self._folder, self._study = folder, self._open_study(folder)
+        self._folder = StudyFolder(folder)
+        self._study = self._open_study()
         left = max(0, min(trials, len(self._grid or range(trials))) - len(self._ended()))
         self._watcher.note(f"Searching with {left} trials in {folder}, {pool.size} at a time")
         for job in pool.run(self._trials(left), left, self._keeps_going):
             self._conclude(job)
         self._draw()
         values, mean = ({}, None) if pool.stopped_by else self._finals(pool)
-        if best := None if pool.stopped_by else folder / "best.yaml":
-            write_text(best, self._plan(values).yaml())
+        best = None if pool.stopped_by else self._write_winner(values)
         ended = self._ended()
         spent, budget = (sum(trial.user_attrs.get(name, 0) for trial in ended) for name in ("spared", "budget"))
         pruned = sum(trial.state == TrialState.PRUNED for trial in ended)
@@ -107,18 +109,19 @@ class _Search:
     def _plan(self, values: dict[str, Any], *more: str) -> Plan:
         return plan_run(self._preset, [*self._overrides, *as_overrides(values), *more])
 
-    def _open_study(self, folder: Path) -> optuna.Study:
-        config, storage = self.base.config, f"sqlite:///{quote(str((folder / folders.STUDY).resolve()))}"
-        study = optuna.create_study(storage=storage, study_name="dqnctl", direction="maximize", load_if_exists=True)
-        asked = {"settings": self.base.values(), "tune": self._tune.model_dump(mode="json")}
-        if study.user_attrs.get("asked", asked) != asked:
-            raise InputError(f"The study in {folder} was started with other settings. Give another --out.")
-        study.set_user_attr("asked", asked)
+    def _require_code(self) -> None:
+        """Checked before each trial, since workers import a file anew when it is edited."""
+        self._folder.require_code(user_code.fingerprints(self._code))
+
+    def _open_study(self) -> optuna.Study:
+        config, study = self.base.config, self._folder.study
+        self._folder.require_settings(self.base.values(), self._tune)
+        self._require_code()
+        self._folder.refuse_other_trials()
         for trial in study.get_trials(False, [TrialState.RUNNING]):  # a kill or a signal cut them off
             optuna.Trial(study, trial._trial_id).set_user_attr("cut_off", True)
             study.tell(trial.number, state=TrialState.FAIL)
             study.enqueue_trial(trial.params)
-            shutil.rmtree(folder / "trials" / str(trial.number), ignore_errors=True)
         # Seeded by how far the study is, or it would draw its first trials again.
         study.sampler = self._space.sampler((config.run.seed + len(study.trials)) % 2**32)
         study.pruner = self._space.pruner(config.run.steps // (config.eval.every or config.run.steps))
@@ -129,6 +132,8 @@ class _Search:
 
     def _trials(self, count: int) -> Iterator[Job]:
         for _ in range(count):
+            self._require_code()
+            self._folder.refuse_other_trials()
             if self._grid and not self._study.get_trials(False, [TrialState.WAITING]):
                 tried = [trial.params for trial in self._study.get_trials(False)]
                 self._study.enqueue_trial(next(point for point in self._grid if point not in tried))
@@ -141,7 +146,7 @@ class _Search:
                 self._study.tell(trial, state=TrialState.FAIL)
                 continue
             trial.set_user_attr("budget", plan.config.run.steps)
-            job = Job(self._folder / "trials" / str(trial.number), plan.values())
+            job = Job(self._folder.trial_folder(trial.number), plan.values())
             self._running[job] = trial
             yield job
 
@@ -163,9 +168,9 @@ class _Search:
         elif job.error:
             self._study.tell(trial, state=TrialState.FAIL)
             self._watcher.note(f"{name} failed: {job.error}")
-        elif job.result and job.result.eval and not job.result.stopped_by.startswith("SIG"):
-            self._study.tell(trial, job.result.eval.mean)
-            self._watcher.note(f"{name} scored {job.result.eval.mean:,.2f}")
+        elif (score := _final_score(job)) is not None:
+            self._study.tell(trial, score)
+            self._watcher.note(f"{name} scored {format_number(score)}")
 
     def _finals(self, pool: Pool) -> tuple[dict[str, Any], float | None]:
         """The best of many noisy scores is mostly luck, so the winner is named by runs that took no part in that."""
@@ -177,26 +182,37 @@ class _Search:
             trial.number: [self._final(trial, self.base.config.run.seed + index) for index in range(FRESH_SEEDS)]
             for trial in finalists.values()
         }
-        self._watcher.note(f"Running the best {len(runs)} again, each on {FRESH_SEEDS} fresh seeds")
-        list(pool.run((job for jobs in runs.values() for job in jobs), len(runs) * FRESH_SEEDS))
+        self._require_code()
+        if left := [job for jobs in runs.values() for job in jobs if self._folder.score(job.folder) is None]:
+            self._watcher.note(f"Running the best {len(runs)} again, each on {FRESH_SEEDS} fresh seeds")
+        for job in pool.run(iter(left), len(left)):
+            if (score := _final_score(job)) is not None:
+                self._folder.set_score(job.folder, score)
+            elif job.error:
+                self._watcher.note(f"{job.folder} failed: {job.error}")
         if pool.stopped_by:
             return {}, None
-        scores = {
-            n: [job.result.eval.mean for job in jobs if job.result and job.result.eval] for n, jobs in runs.items()
-        }
-        if not (means := {number: fmean(own) for number, own in scores.items() if len(own) == FRESH_SEEDS}):
+        scores: dict[int, list[Any]] = {n: [self._folder.score(job.folder) for job in jobs] for n, jobs in runs.items()}
+        if not (means := {number: fmean(found) for number, found in scores.items() if None not in found}):
             raise RunError("No trial ran to its end on every seed, so there is no winner.")
         winner = max(means, key=means.__getitem__)
         return self._space.values(self._study.trials[winner].params), means[winner]
 
     def _final(self, trial: FrozenTrial, seed: int) -> Job:
-        plan = self._plan(self._space.values(trial.params), f"run.seed={seed}")
-        return Job(self._folder / "finals" / f"trial-{trial.number}" / f"seed-{seed}", plan.values())
+        checkpoints = f"run.checkpoint_every={self.base.config.run.checkpoint_every or 'auto'}"  # so that it can go on
+        plan = self._plan(self._space.values(trial.params), f"run.seed={seed}", checkpoints)
+        return self._folder.final(trial.number, plan.values())
+
+    def _write_winner(self, values: dict[str, Any]) -> Path:
+        path = self._folder.write_winner(self._plan(values).yaml())
+        if path.name != WINNER:
+            self._watcher.note(f"{path.with_name(WINNER)} is left as it is, and the winner is in {path}")
+        return path
 
     def _draw(self) -> None:
         ended = [trial for trial in self._ended() if trial.value is not None]
         points = [(trial.number, trial.value or 0, trial.state == TrialState.PRUNED) for trial in ended]
-        write_history(points, self._folder / "history.png")
+        write_history(points, self._folder.path / HISTORY)
         # A pruned trial is left out of most measures, and it is the one that shows what does harm.
         together = optuna.create_study(direction="maximize")
         together.add_trials(
@@ -206,7 +222,12 @@ class _Search:
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
         enough = len({trial.value for trial in ended}) > 1
         shares = optuna.importance.get_param_importances(together, evaluator=evaluator) if enough else {}
-        write_importance(shares, self._folder / "importance.png")
+        write_importance(shares, self._folder.path / IMPORTANCE)
+
+
+def _final_score(job: Job) -> float | None:
+    result = job.result
+    return result.eval.mean if result and result.eval and not result.stopped_by.startswith("SIG") else None
 
 
 def _merit(trial: FrozenTrial) -> tuple[float, float]:

@@ -6,17 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from gymnasium import ObservationWrapper
-from gymnasium.spaces import Box
-from gymnasium.wrappers import NormalizeObservation
 from torch import Tensor, nn
 
 from dqnctl.agent import Agent
 from dqnctl.core.files import replacing
 from dqnctl.core.spaces import Input
 from dqnctl.core.tensors import RecurrentInput, best_legal
-from dqnctl.envs import make_factory
-from dqnctl.envs.normalizers import layers
 from dqnctl.errors import InputError, RunError, missing_extra
 
 TOLERANCE = 1e-4  # as a share of the largest value, or of 1
@@ -68,7 +63,10 @@ class _Graph(nn.Module):
         super().__init__()
         spaces = agent.spaces
         self.network, self._config, self._spaces = agent.network, agent.config, spaces
-        self._scaling = _scaling(agent)
+        if agent.scaling.has_inner_normalizer:
+            raise InputError("ONNX can hold NormalizeObservation only as the last wrapper that changes observations.")
+        self._scaling = [torch.tensor(x) for x in agent.scaling.offset_and_factor()]
+        self._reward_unit = agent.scaling.reward_unit
         self.register_buffer("actions", torch.from_numpy(np.array([*map(spaces.action, range(len(spaces.actions)))])))
 
     def examples(self, batch: int) -> dict[str, Tensor]:
@@ -102,29 +100,11 @@ class _Graph(nn.Module):
         if rest:
             state, *fed = rest
             action, reward = (x[:, None] for x in fed) if fed else (state, state)  # which are then not read
+            reward = reward / self._reward_unit
             recurrent = RecurrentInput(state, action, reward.clamp(-1, 1) if env.reward_clip else reward)
         outputs, state_after = self.network.unroll(observation, recurrent, None, torch.float32)
-        values = self.network.head(outputs).squeeze(1)
+        values = self.network.head(outputs).squeeze(1) * self._reward_unit
         return values, self.actions[best_legal(values, mask)], *([] if state_after is None else [state_after])
-
-
-def _scaling(agent: Agent) -> tuple[Tensor, Tensor] | None:
-    """The offset and factor that the graph applies, so that it takes observations from before they are scaled."""
-    env = agent.config.env
-    if env.scale_observations:
-        with make_factory(env.model_copy(update={"scale_observations": False})).single() as unscaled:
-            space = unscaled.observation_space
-        assert isinstance(space, Box)
-        return torch.tensor((space.low + space.high) / 2), torch.tensor(2 / (space.high - space.low))
-    if not agent.statistics:
-        return None
-    with agent.make_env() as made:
-        changing = [layer for layer in layers(made) if isinstance(layer, ObservationWrapper)]
-    if any(isinstance(layer, NormalizeObservation) for layer in changing[1:]):
-        raise InputError("ONNX can hold NormalizeObservation only as the last wrapper that changes observations.")
-    if changing and isinstance(normalizer := changing[0], NormalizeObservation):
-        return torch.tensor(normalizer.obs_rms.mean), torch.tensor(normalizer.obs_rms.var + normalizer.epsilon).rsqrt()
-    return None
 
 
 def _example(part: Input, stack: tuple[int, ...], generator: np.random.Generator) -> np.ndarray:

@@ -1,3 +1,4 @@
+import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
@@ -45,18 +46,21 @@ def test_the_mask_holds(train):
     assert session.run(["action"], {"observation": np.ones((3, 1), np.float32), "mask": masks})[0].tolist() == [0, 1, 2]
 
 
-def test_a_recurrent_agent_plays_the_raw_env_as_it_does_from_python(train):
+@pytest.mark.parametrize(
+    "scaling", ["env.scale_observations=true", "env.wrappers=[NormalizeObservation,NormalizeReward]"]
+)
+def test_a_recurrent_agent_plays_the_raw_env_as_it_does_from_python(train, scaling):
     sequences = "network.lstm.units=8 memory.sequence.length=4 memory.sequence.overlap=0 memory.sequence.burn_in=2"
-    result = train("Pendulum-v1", f"{sequences} env.action_bins=3 env.scale_observations=true env.reward_clip=true")
+    result = train("Pendulum-v1", f"{sequences} env.action_bins=3 {scaling} env.reward_clip=true")
     agent, session = exported(result)
     assert names(session.get_outputs()) == ["values", "action", "next_state"]
-    env, reward = agent.make_env(), 0.0
+    env, reward = gymnasium.make("Pendulum-v1"), 0.0
     history = {"state": np.zeros((1, 2, 8), np.float32), "previous_action": np.array([-1])}
     observation, _ = env.reset(seed=0)
     for _ in range(20):
-        inputs = {"observation": env.unwrapped._get_obs()[None], "reward": np.float32([reward])}
+        inputs = {"observation": observation[None], "reward": np.float32([reward])}
         values, action, state = session.run(None, inputs | history)
-        assert values[0] == pytest.approx(agent.q_values(observation, reward), abs=1e-4)
+        assert values[0] == pytest.approx(agent.q_values(observation, reward), rel=1e-4, abs=1e-4)
         assert action[0] == agent.act(observation, reward) and env.action_space.contains(action[0])
         history = {"state": state, "previous_action": values.argmax(1)}
         observation, reward, *_ = env.step(action[0])

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from collections import namedtuple
 from pathlib import Path
@@ -19,6 +20,7 @@ from dqnctl.config.schema import Config
 from dqnctl.core.evaluation import EvalEpisode, Evaluation
 from dqnctl.core.progress import Best
 from dqnctl.planning.plan import plan_run
+from dqnctl.planning.preflight import refuse_large_evaluation
 from dqnctl.training.diagnosis import Diagnosis
 
 
@@ -37,9 +39,50 @@ def test_a_dry_run_tells_what_the_run_then_does():
 def test_a_disk_too_small_for_the_checkpoint_is_refused(monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(2**28))
     settings = ["memory.capacity=100_000"]
-    with pytest.raises(dqnctl.InputError, match=r"0\.7 GiB of disk.*capacity=30000 would fit"):
+    with pytest.raises(dqnctl.InputError, match=r"0\.7 GiB of disk.*capacity=2\d000 would fit"):
         dqnctl.preflight("dqn-paper", settings)
     assert dqnctl.preflight("dqn-paper", [*settings, "run.checkpoint_every=null"])["bytes"]["disk"]["needed"] < 2**26
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("learner.batch_size=65536 network.hidden=[8192]", r"A batch of 65,536 steps .* Lower learner\.batch_size"),
+        ("memory.capacity=5e7", r"A replay buffer .* memory\.capacity=\d+ would fit"),
+        ("eval.episodes=1e9", r"1,000,000,000 episodes .* eval\.episodes"),
+        ("network.hidden=[65536,65536]", r"Shrink network\.hidden"),
+    ],
+)
+def test_what_outgrows_the_memory_is_refused_and_named(overrides, message, monkeypatch):
+    monkeypatch.setattr("dqnctl.planning.preflight.usable_memory", lambda: 2 * 2**30)
+    with pytest.raises(dqnctl.InputError, match=message):
+        dqnctl.train("cartpole", overrides.split())
+    assert not Path("runs").exists()
+
+
+def test_under_ulimit_the_mapped_checkpoint_counts_too(monkeypatch):
+    monkeypatch.setattr("dqnctl.planning.preflight.usable_memory", lambda: 3 * 2**30)
+    assert dqnctl.preflight("cartpole", ["memory.capacity=5e7"])
+    monkeypatch.setattr("dqnctl.planning.preflight.address_limit", lambda: 4 * 2**30)
+    with pytest.raises(dqnctl.InputError, match="would fit") as refusal:
+        dqnctl.preflight("cartpole", ["memory.capacity=5e7"])
+    assert dqnctl.preflight("cartpole", re.findall(r"memory\.capacity=\d+", str(refusal.value)))
+
+
+def test_streams_and_sequences_count_too(monkeypatch):
+    monkeypatch.setattr("dqnctl.planning.preflight.usable_memory", lambda: 2**30)
+    with pytest.raises(dqnctl.InputError, match=r"Lower env\.streams"):
+        dqnctl.preflight(
+            "cartpole", ["env.streams=1024", "network.hidden=[65536,4,65536,4,65536,4,65536]", "learner.batch_size=1"]
+        )
+    with pytest.raises(dqnctl.InputError, match=r"memory\.sequence\.length"):
+        dqnctl.preflight("r2d2", ["memory.capacity=50_000"])
+
+
+def test_a_huge_evaluation_is_refused():
+    refuse_large_evaluation(1000)
+    with pytest.raises(dqnctl.InputError, match="Ask for fewer"):
+        refuse_large_evaluation(10**12)
 
 
 def warnings_of(preset, overrides):

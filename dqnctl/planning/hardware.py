@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from dqnctl.backends.torch_settings import has_bfloat16
+from dqnctl.backends.torch_settings import has_bfloat16, has_kernels
 from dqnctl.config.kinds import is_code
 from dqnctl.config.schema import Config
 from dqnctl.core.machine import usable_cores
@@ -21,16 +21,21 @@ SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT, SAVED_PER_PIXEL = 5e-6, 120e-
 
 
 def choose_device(config: Config, or_another: bool = False) -> torch.device:
-    name = config.run.device
+    name, count = config.run.device, torch.cuda.device_count
     if name.startswith("cuda"):
-        if (index := int(name.partition(":")[2] or 0)) < torch.cuda.device_count():
+        index = int(name.partition(":")[2] or 0)
+        if index < count() and has_kernels(index):
             return torch.device("cuda", index)
         if not or_another:
             raise InputError(
-                f"There is no device {name}: torch sees {torch.cuda.device_count()} GPUs. Use --device cpu."
+                f"This build of torch has no kernels for {name}, a {torch.cuda.get_device_name(index)}. Install a "
+                "build for another version of CUDA, or use --device cpu."
+                if index < count()
+                else f"There is no device {name}: torch sees {count()} GPUs. Use --device cpu."
             )
     gains = name != "cpu" and config.network.torso != "table" and torch.cuda.is_available()
-    return torch.device("cuda", 0) if gains else torch.device("cpu")
+    usable = (torch.device("cuda", index) for index in range(count() if gains else 0) if has_kernels(index))
+    return next(usable, torch.device("cpu"))
 
 
 def names(device: torch.device, memory_device: torch.device) -> dict[str, str]:
@@ -38,9 +43,9 @@ def names(device: torch.device, memory_device: torch.device) -> dict[str, str]:
     return {"device": name, "memory_device": memory_device.type}
 
 
-def choose_memory_device(plan: Plan, device: torch.device) -> torch.device:
-    """The learner's device, unless the replay storage would leave it too little room."""
-    if device.type == "cuda" and plan.memory_bytes > torch.cuda.mem_get_info(device)[0] - 2 * GIB:
+def choose_memory_device(plan: Plan, device: torch.device, learner_bytes: int = 0) -> torch.device:
+    """The learner's device, unless the replay buffer would leave it too little room."""
+    if device.type == "cuda" and plan.memory_bytes + learner_bytes > torch.cuda.mem_get_info(device)[0] - 2 * GIB:
         return torch.device("cpu")
     return device
 

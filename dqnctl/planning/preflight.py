@@ -4,19 +4,28 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from dqnctl.builder import build_network
-from dqnctl.config.kinds import Schedule, Section, is_code
-from dqnctl.core.machine import usable_memory
+from dqnctl.config.kinds import Schedule, Section
+from dqnctl.core.machine import address_limit, usable_memory
 from dqnctl.errors import InputError
-from dqnctl.planning import hardware
+from dqnctl.planning import footprint, hardware
 from dqnctl.planning.plan import GIB, Plan, settled
 
 BYTES_PER_WEIGHT = 32  # with the target, the gradient and the optimiser's
 SAVED_BYTES_PER_WEIGHT = 24  # a checkpoint, the best weights and the last
+BYTES_PER_EPISODE = 1024  # of an evaluation, with its actions
+BYTES_TO_RUN = GIB // 4  # for the libraries and threads that a run has yet to load
+
+
+class Need(NamedTuple):
+    place: str  # `memory`, `disk` or `gpu`
+    size: int  # bytes
+    what: str
+    advice: str = ""
+    per_step: float = 0  # of memory.capacity, if that is what to lower
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Preflight:
     device: torch.device
     memory_device: torch.device
     layers: dict[str, int]  # the weights of each
+    needs: list[Need]
     available: dict[str, int]  # bytes of `memory`, `disk` and perhaps `gpu`
 
     @property
@@ -33,13 +43,7 @@ class Preflight:
 
     @property
     def needed(self) -> dict[str, int]:
-        plan, config = self.plan, self.plan.config
-        needed = dict.fromkeys(self.available, 0)
-        needed["gpu" if self.device.type == "cuda" else "memory"] += BYTES_PER_WEIGHT * self.weights
-        needed["gpu" if self.memory_device.type == "cuda" else "memory"] += plan.memory_bytes
-        filled = min(1, 2 * config.run.steps / config.memory.capacity) * bool(config.run.checkpoint_every)
-        needed["disk"] = SAVED_BYTES_PER_WEIGHT * self.weights + round(filled * plan.memory_bytes)
-        return needed
+        return {place: sum(need.size for need in self.needs if need.place == place) for place in self.available}
 
     @property
     def unfinished(self) -> list[str]:
@@ -74,41 +78,79 @@ def preflight(plan: Plan, folder: Path, saved_bytes: int = 0) -> Preflight:
     """`saved_bytes` are on the disk already."""
     device = hardware.choose_device(plan.config, plan.any_device)
     plan = replace(plan, config=settled(plan.config, plan.spaces.has_image))
-    # Counted without being allocated, unless the user's code is part of it.
-    with torch.device("cpu" if is_code(plan.config.network.torso) else "meta"):
-        network = build_network(plan.config, plan.spaces)
-    own = {name: list(module.parameters(recurse=False)) for name, module in network.named_modules()}
-    layers = {
-        f"{name or 'table'} {list(weights[0].shape)}": sum(tensor.numel() for tensor in weights)
-        for name, weights in own.items()
-        if weights
-    }
+    layers = footprint.weights_by_layer(plan)
+    weights = sum(layers.values())
+    plan = replace(plan, config=hardware.resolve(plan, device, weights))
     disk = shutil.disk_usage(next(path for path in [folder.absolute(), *folder.absolute().parents] if path.exists()))
     available = {"memory": usable_memory(), "disk": disk.free + saved_bytes}
     if device.type == "cuda":
         available["gpu"] = torch.cuda.mem_get_info(device)[0]
-    plan = replace(plan, config=hardware.resolve(plan, device, sum(layers.values())))
-    result = Preflight(plan, device, hardware.choose_memory_device(plan, device), layers, available)
-    _refuse_shortage(result)
-    return result
+    needs = [
+        Need(_place(device), BYTES_PER_WEIGHT * weights, f"Training {weights:,} weights", "Shrink network.hidden.")
+    ]
+    _refuse_shortage(needs, available)  # before the network is built to measure its activations
+    needs += _step_needs(plan, device)
+    memory_device = hardware.choose_memory_device(plan, device, sum(x.size for x in needs if x.place == "gpu"))
+    needs += _storage_needs(plan, memory_device, weights)
+    _refuse_shortage(needs, available)
+    return Preflight(plan, device, memory_device, layers, needs, available)
 
 
-def _refuse_shortage(flight: Preflight) -> None:
-    plan, available = flight.plan, flight.available
-    if (needed := BYTES_PER_WEIGHT * flight.weights) > available.get("gpu", available["memory"]):
-        raise InputError(
-            f"Training {flight.weights:,} weights needs about {needed / GIB:,.0f} GiB. Shrink network.hidden."
-        )
-    for place, what, otherwise in [
-        ("memory", "A replay memory", ""),
-        ("disk", "The checkpoint of a replay memory", " With run.checkpoint_every=null, the run keeps weights only."),
-    ]:
-        if (needed := flight.needed[place]) > available[place]:
-            fits = int(0.8 * available[place] / plan.memory_bytes * plan.config.memory.capacity)
+def refuse_large_evaluation(episodes: int) -> None:
+    """For an evaluation outside training, which has no preflight."""
+    _refuse_shortage([_evaluation_need(episodes)], {"memory": usable_memory()})
+
+
+def _place(device: torch.device) -> str:
+    return "gpu" if device.type == "cuda" else "memory"
+
+
+def _evaluation_need(episodes: int) -> Need:
+    what = f"An evaluation of {episodes:,} episodes"
+    return Need("memory", BYTES_PER_EPISODE * episodes, what, "Ask for fewer, with eval.episodes.")
+
+
+def _step_needs(plan: Plan, device: torch.device) -> list[Need]:
+    """What an update, the envs and an evaluation take."""
+    config, sequence = plan.config, plan.config.memory.sequence
+    samples = config.learner.batch_size * (sequence.length if sequence else 1)
+    streams = config.env.streams + min(config.eval.episodes, int(config.eval.streams))
+    per_sample, per_stream = footprint.bytes_per_sample_and_stream(plan)
+    lower_batch = f"Lower learner.batch_size{' or memory.sequence.length' * bool(sequence)}, or shrink the network."
+    return [
+        Need(_place(device), samples * per_sample, f"A batch of {samples:,} steps", lower_batch),
+        Need("memory", streams * per_stream, f"Stepping {streams:,} envs", "Lower env.streams or eval.streams."),
+        Need("memory", BYTES_TO_RUN, "Any run", "Free some memory, or raise this job's limit."),
+        _evaluation_need(config.eval.episodes),
+    ]
+
+
+def _storage_needs(plan: Plan, memory_device: torch.device, weights: int) -> list[Need]:
+    run, capacity = plan.config.run, plan.config.memory.capacity
+    buffer, per_step = f"replay buffer of {capacity:,} steps", plan.memory_bytes / capacity
+    filled = min(1, 2 * run.steps / capacity) * bool(run.checkpoint_every)
+    is_mapped = run.checkpoint_every and address_limit() and memory_device.type == "cpu"
+    copies = 3 if is_mapped else 1  # safetensors and torch each map the checkpoint when it is opened
+    weights_only = "With run.checkpoint_every=null, the run keeps weights only."
+    return [
+        Need(_place(memory_device), copies * plan.memory_bytes, f"A {buffer}", "", copies * per_step),
+        Need("disk", round(filled * plan.memory_bytes), f"The checkpoint of a {buffer}", weights_only, per_step),
+        Need("disk", SAVED_BYTES_PER_WEIGHT * weights, f"Saving {weights:,} weights", "Give another --out."),
+    ]
+
+
+def _refuse_shortage(needs: list[Need], available: dict[str, int]) -> None:
+    """Blames the largest need in a place that is short."""
+    for place, room in available.items():
+        here = [need for need in needs if need.place == place]
+        if (excess := sum(need.size for need in here) - room) > 0:
+            need = max(here, key=lambda need: need.size)
+            left = max(0, need.size - excess)
+            fits = int(0.8 * left / need.per_step) if need.per_step else 0
+            capacity = f" memory.capacity={round(fits, 2 - len(str(fits)))} would fit." if fits else ""
             raise InputError(
-                f"{what} of {plan.config.memory.capacity:,} steps needs {needed / GIB:,.1f} GiB of {place}, and "
-                f"{available[place] / GIB:,.1f} GiB are available. memory.capacity={round(fits, 2 - len(str(fits)))} "
-                f"would fit.{otherwise}"
+                f"{need.what} needs {need.size / GIB:,.1f} GiB of {place.replace('gpu', 'GPU memory')}, and "
+                f"{left / GIB:,.1f} GiB are available for it.{capacity} {need.advice}".rstrip()
             )
 
 

@@ -31,11 +31,11 @@ def _path():
     return os.environ["PATH"] + ":/usr/sbin:/sbin"
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=180, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
 
 
@@ -80,6 +80,7 @@ class Cluster:
         self._environment = {
             "PATH": _path(),
             "HOME": str(home),
+            "PYTHONPATH": str(Path(__file__).parents[1]),  # so that the nodes run this checkout
             "RAY_TMPDIR": "/dev/shm",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_AUTH_MODE": "token",
@@ -105,8 +106,8 @@ class Cluster:
         self._start(node, f"10.77.0.{number}", f"--address={ADDRESS} --num-cpus=2")
         return node
 
-    def dqnctl(self, *arguments, **environment):
-        command = [sys.executable, "-m", "dqnctl", *map(str, arguments), "--cluster", ADDRESS, "--json"]
+    def dqnctl(self, *arguments, launcher=(), **environment):
+        command = [*launcher, sys.executable, "-m", "dqnctl", *map(str, arguments), "--cluster", ADDRESS, "--json"]
         return subprocess.Popen(
             [*self.head.entering("--mount", "--pid"), "env", f"--chdir={Path.cwd()}", *command],
             env=self._environment | environment,

@@ -1,4 +1,4 @@
-"""Work on a Ray cluster that the user has started. Ray is an extra, and is imported only to join one."""
+"""Joins a Ray cluster that the user has started. Ray is an extra, and is imported only to join one."""
 
 import logging
 import os
@@ -22,6 +22,8 @@ def joined(address: str | None) -> Iterator[None]:
         return
     refuse_unreachable(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Under `uv run`, Ray would upload the working folder and start each worker through uv, which nodes need not have.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     import ray
 
     on_sigterm = signal.getsignal(signal.SIGTERM)

@@ -1,4 +1,4 @@
-"""Workers on a cluster. Each job is a Ray task, which trains in a folder of its own and sends back what it saves."""
+"""Workers on a cluster. Each job is a Ray task, which trains in a temporary folder and sends back what it saves."""
 
 import math
 import os
@@ -51,7 +51,7 @@ class Tasks:
         self._next_message = self._exchange.take.remote()
         self._tasks: dict[int, _Task] = {}
         self._numbers, self._stopping = count(), False
-        self._unheard: list[tuple[Job, Message]] = []
+        self._pending: list[tuple[Job, Message]] = []
 
     def start(self, job: Job, attempt: int = 1) -> None:
         task = _Task(job, attempt, iter(()), Receiver(job.folder))
@@ -60,8 +60,8 @@ class Tasks:
             if (path := job.folder / CHECKPOINT).exists():
                 header = read_header(path)
                 config = plan_continuation(path, header, job.overrides, trust_code=False).config
-                if result := finished(job.folder, header, config):  # which is not worth the journey
-                    return self._unheard.append((job, ("result", result)))
+                if result := finished(job.folder, header, config):  # so no worker is needed
+                    return self._pending.append((job, ("result", result)))
                 references = config.code
             if holds_run(job.folder):
                 task.lock.enter_context(locked(job.folder))
@@ -71,15 +71,16 @@ class Tasks:
             bundle, number = CodeBundle.of(references), next(self._numbers)
         except InputError as error:
             task.lock.close()
-            return self._unheard.append((job, ("error", str(error))))
-        line = _Line(self._exchange, number)
-        task.outcome = _work.options(**self._needs).remote(self._run_job, job, bundle, line, self._needs, sys.argv)
+            return self._pending.append((job, ("error", str(error))))
+        channel = _Channel(self._exchange, number)
+        remote = _train.options(**self._needs).remote
+        task.outcome = remote(self._run_job, _on_assigned_gpu(job), bundle, channel, self._needs, sys.argv)
         self._tasks[number] = task
         return None
 
     def listen(self, hear: Callable[[Job, Message], object]) -> None:
         outcomes = {task.outcome: number for number, task in self._tasks.items()}
-        for ready in ray.wait([*outcomes, self._next_message], timeout=0 if self._unheard else 0.25)[0]:
+        for ready in ray.wait([*outcomes, self._next_message], timeout=0 if self._pending else 0.25)[0]:
             if ready in outcomes:
                 self._conclude(self._tasks.pop(outcomes[ready]))
                 continue
@@ -87,8 +88,8 @@ class Tasks:
             self._next_message = self._exchange.take.remote()
             if task := self._tasks.get(number):
                 self._exchange.reply.remote(number, self._answer(task, message, hear))
-        while self._unheard:
-            hear(*self._unheard.pop(0))
+        while self._pending:
+            hear(*self._pending.pop(0))
 
     def stop(self) -> None:
         """Those that have begun hear of it at their next report."""
@@ -133,9 +134,9 @@ class Tasks:
                 ending = "error", str(error)
             else:
                 whence = "its last checkpoint" if holds_run(task.job.folder) else "the start"
-                self._unheard.append((task.job, ("warning", f"Its worker was lost. It goes on from {whence}.")))
+                self._pending.append((task.job, ("warning", f"Its worker was lost. It goes on from {whence}.")))
                 return self.start(task.job, task.attempt + 1)
-        return self._unheard.append((task.job, ending))
+        return self._pending.append((task.job, ending))
 
 
 def _needs(plan: Plan) -> tuple[dict[str, int], int]:
@@ -153,8 +154,14 @@ def _needs(plan: Plan) -> tuple[dict[str, int], int]:
     return {"num_cpus": needs["CPU"], "num_gpus": needs["GPU"], "memory": needs["memory"]}, room
 
 
+def _on_assigned_gpu(job: Job) -> Job:
+    """Ray picks a task's GPU and hides the others, so there is no `cuda:1` on a worker."""
+    is_numbered = job.settings().config.run.device.startswith("cuda:")
+    return replace(job, overrides=[*job.overrides, "run.device=cuda"]) if is_numbered else job
+
+
 @dataclass
-class _Line:
+class _Channel:
     exchange: Any
     number: int
 
@@ -162,9 +169,9 @@ class _Line:
         return ray.get(self.exchange.ask.remote(self.number, message))
 
 
-class _Courier(Reporter):
-    def __init__(self, line: _Line, folder: Path) -> None:
-        super().__init__(line)
+class _RemoteReporter(Reporter):
+    def __init__(self, channel: _Channel, folder: Path) -> None:
+        super().__init__(channel)
         self._sender, self._reported_at = Sender(folder), -math.inf
         self._sender.changed()  # the driver has what came from there
 
@@ -186,8 +193,8 @@ class _Courier(Reporter):
 
 
 @ray.remote(max_retries=0)
-def _work(
-    run_job: RunJob, job: Job, bundle: CodeBundle, line: _Line, needs: dict[str, int], command: list[str]
+def _train(
+    run_job: RunJob, job: Job, bundle: CodeBundle, channel: _Channel, needs: dict[str, int], command: list[str]
 ) -> Message:
     sys.argv = command  # for run.json
     machine.keep_to_cores(needs["num_cpus"])
@@ -198,15 +205,15 @@ def _work(
         try:
             bundle.unpack(Path(scratch))
             receiver, names = Receiver(folder), []
-            while file := line(("fetch", None)):
+            while file := channel(("fetch", None)):
                 receiver.add(*file)
                 names.append(file[0])
             receiver.commit(names)
         except Exception as error:
             return "error", user_code.explained(error)
-        courier = _Courier(line, folder)
-        kind, content = run_job(replace(job, folder=folder), courier)
-        courier.deliver()
+        reporter = _RemoteReporter(channel, folder)
+        kind, content = run_job(replace(job, folder=folder), reporter)
+        reporter.deliver()
     if isinstance(content, Result):
         return kind, replace(content, run=job.folder)
     return kind, content.replace(str(folder), str(job.folder)) if isinstance(content, str) else content

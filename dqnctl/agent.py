@@ -45,7 +45,11 @@ class Agent:
         """From the env's units to the network's. Only an agent that has any needs its env to find it."""
         if not (self.config.env.scale_observations or self.statistics):
             return Scaling()
-        with closing(self.factory(self.config.env).single()) as env:
+        try:
+            factory = self.factory(self.config.env)
+        except InputError as error:
+            raise InputError(f"This agent needs its env, to scale observations or rewards as it did. {error}") from None
+        with closing(factory.single()) as env:
             return scaling_of(env, self.config.env.scale_observations)
 
     def make_env(self) -> gymnasium.Env[Any, Any]:

@@ -129,11 +129,13 @@ def _storage_needs(plan: Plan, memory_device: torch.device, weights: int) -> lis
     run, capacity = plan.config.run, plan.config.memory.capacity
     buffer, per_step = f"replay buffer of {capacity:,} steps", plan.memory_bytes / capacity
     filled = min(1, 2 * run.steps / capacity) * bool(run.checkpoint_every)
-    is_mapped = run.checkpoint_every and address_limit() and memory_device.type == "cpu"
-    copies = 3 if is_mapped else 1  # safetensors and torch each map the checkpoint when it is opened
+    in_memory = per_step
+    if run.checkpoint_every and address_limit() and memory_device.type == "cpu":
+        # The checkpoint's main file holds all but the rows, and opening it may map it twice.
+        in_memory += 2 * (per_step - plan.spaces.row.itemsize)
     weights_only = "With run.checkpoint_every=null, the run keeps weights only."
     return [
-        Need(_place(memory_device), copies * plan.memory_bytes, f"A {buffer}", "", copies * per_step),
+        Need(_place(memory_device), round(in_memory * capacity), f"A {buffer}", "", in_memory),
         Need("disk", round(filled * plan.memory_bytes), f"The checkpoint of a {buffer}", weights_only, per_step),
         Need("disk", SAVED_BYTES_PER_WEIGHT * weights, f"Saving {weights:,} weights", "Give another --out."),
     ]

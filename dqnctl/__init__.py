@@ -1,7 +1,7 @@
 """A fast experiment runner for value-based reinforcement learning."""
 
 from dqnctl.api import animate, animate_training, evaluate, info, load, plot, preflight, resume, save, train
-from dqnctl.core.progress import Interrupted, Result, Watcher
+from dqnctl.core.progress import Interrupted, Result, RunWarning, Watcher
 from dqnctl.errors import InputError, RunError
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "Interrupted",
     "Result",
     "RunError",
+    "RunWarning",
     "Watcher",
     "animate",
     "animate_training",

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dqnctl.core import folder as folders
-from dqnctl.core.progress import Result, Watcher
+from dqnctl.core.pinned import PinnedFolder
+from dqnctl.core.progress import Interrupted, Result, Watcher
+from dqnctl.core.signals import DeferredSignals
 from dqnctl.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,7 +47,7 @@ def train(
     if resume and folder is None:
         raise InputError("--resume needs --out, the folder to look for the run in.")
     if folder and resume and folders.holds_run(folder):
-        return _requeue(plan_run(preset, _listed(overrides)), folder, watcher, cluster, jobs)
+        return _requeue(preset, _listed(overrides), folder, watcher, cluster, jobs)
     if folder:
         folders.refuse_used(folder)
     return start(plan_run(preset, _listed(overrides)), Path(preset).stem, folder, watcher, cluster, jobs)
@@ -88,7 +91,7 @@ def resume(
     in_place = bool(home and folder and home.resolve() == folder.resolve())
     if folder and not in_place:
         folders.refuse_used(folder)
-    with folders.locked(folder) if folder and in_place else nullcontext():
+    with folders.locked(folder) if folder and in_place else nullcontext() as pinned:
         header = read_header(path)
         plan = plan_continuation(path, header, _listed(overrides), trust_code)
         if header.train_state is None:
@@ -98,8 +101,10 @@ def resume(
             )
         elif folder and in_place and (result := finished(folder, header, plan.config)):
             watcher.note(f"{folder} has nothing left to do. To train on, raise run.{_GOALS[result.stopped_by]}.")
-            return result
-        destination = folders.Destination(home.resolve().name if home else path.stem, folder, in_place)
+            for file in header.identity().changed_files(plan.identity()):
+                watcher.warn(f"{file} has changed since the run was trained.")
+            return result if (folder / folders.CURVES).exists() else _finish(lambda _: result)
+        destination = folders.Destination(home.resolve().name if home else path.stem, folder, pinned)
         return _launch(plan, destination, watcher, path, cluster, jobs)
 
 
@@ -122,6 +127,8 @@ def save(
     """Writes one portable file: weights, the whole state, or an ONNX graph. Gives the file that it was made from."""
     out = _output(out, (".safetensors",) if with_memory else (".safetensors", ".onnx"), overwrite)
     path = folders.find_state(checkpoint) if with_memory else folders.find_weights(checkpoint)
+    if out.exists() and out.samefile(path):
+        raise InputError(f"{out} is the file to save from. Give another --out.")
     if out.suffix.lower() == ".onnx":
         from dqnctl.export import write_onnx
 
@@ -130,14 +137,18 @@ def save(
 
     from dqnctl.checkpointing.checkpoints import write_portable
     from dqnctl.checkpointing.tensors import CheckpointReader, write_tensors
+    from dqnctl.loggers.history import with_history
 
-    stored = CheckpointReader(path)
-    if not with_memory:
-        write_tensors(out, stored.weights(), stored.header.of_weights())
-    elif stored.header.train_state:
-        write_portable(stored, out)
-    else:
-        raise InputError(f"{path} holds only weights. Name a run folder that has a checkpoint, or drop --with-memory.")
+    with closing(CheckpointReader(path)) as stored:
+        header = with_history(path, stored.header)
+        if not with_memory:
+            write_tensors(out, stored.weights(), header.of_weights())
+        elif header.train_state:
+            write_portable(stored, header, out)
+        else:
+            raise InputError(
+                f"{path} holds only weights. Name a run folder that has a checkpoint, or drop --with-memory."
+            )
     return path
 
 
@@ -211,21 +222,38 @@ def _launch(
     actors: int | None,
 ) -> Result:
     from dqnctl.distributed.cluster import joined
+    from dqnctl.loggers.warning_log import WarningLog
 
-    with joined(cluster):
+    def run(signals: DeferredSignals) -> Result:
         from dqnctl.training.assembly import OpenLoop, local_loop
         from dqnctl.training.launch import launch
 
+        log = WarningLog(watcher)
         open_loop: OpenLoop = local_loop
         if cluster is not None:
             from dqnctl.distributed.loop import RemoteLoop
 
-            open_loop = partial(RemoteLoop, actors=actors, watcher=watcher)
-        return _with_curves(launch(plan, destination, watcher, start, open_loop))
+            open_loop = partial(RemoteLoop, actors=actors, watcher=log)
+        return launch(plan, destination, log, start, open_loop, signals)
+
+    with joined(cluster):
+        return _finish(run)
+
+
+def _finish(run: Callable[[DeferredSignals], Result]) -> Result:
+    """Runs, and draws the curves. A signal waits for imports, the last save and the plot, but is never lost."""
+    with DeferredSignals() as signals:
+        result = run(signals)
+        if not signals.received:
+            result = _with_curves(result)
+    if signals.received:
+        raise Interrupted(replace(result, stopped_by=signals.received))
+    return result
 
 
 def _with_curves(result: Result) -> Result:
-    plot(result.run, result.run / folders.CURVES, overwrite=True)
+    folder = PinnedFolder(result.run)
+    plot(result.run, folder.path / folders.CURVES, overwrite=True)
     return result
 
 
@@ -237,6 +265,7 @@ def _output(out: str | Path, suffixes: tuple[str, ...], overwrite: bool) -> Path
     out = Path(out)
     if out.suffix.lower() not in suffixes:
         raise InputError(f"{out} must end in {' or '.join(suffixes)}.")
+    folders.refuse_part_of_run(out)
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Give another --out, or --overwrite.")
     try:
@@ -246,13 +275,16 @@ def _output(out: str | Path, suffixes: tuple[str, ...], overwrite: bool) -> Path
     return out
 
 
-def _requeue(plan: Plan, folder: Path, watcher: Watcher, cluster: str | None, jobs: int | None) -> Result:
+def _requeue(
+    preset: str | Path, overrides: list[str], folder: Path, watcher: Watcher, cluster: str | None, jobs: int | None
+) -> Result:
     from dqnctl.checkpointing.header import read_header
-    from dqnctl.planning.continuation import job_overrides
+    from dqnctl.planning.continuation import job_overrides, plan_again
 
     if not (train_state := read_header(folders.find_state(folder)).train_state):
         raise InputError(f"{folder} holds only weights, and cannot be resumed. Give another --out.")
-    return resume(folder, job_overrides(folder, train_state.asked, plan.values()), None, watcher, False, cluster, jobs)
+    plan = plan_again(preset, overrides, train_state.asked, train_state.first_format, watcher.note)
+    return resume(folder, job_overrides(folder, train_state.asked, plan), None, watcher, False, cluster, jobs)
 
 
 def _play(agent: Agent, factory: EnvFactory, episodes: int | None, seed: int) -> Evaluation:

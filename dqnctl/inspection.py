@@ -6,9 +6,10 @@ from typing import Any
 
 import safetensors
 
+from dqnctl.checkpointing.best import best_in
 from dqnctl.checkpointing.header import read_header, size_on_disk
 from dqnctl.core.folder import folder_of
-from dqnctl.planning.continuation import best_in, stored_settings
+from dqnctl.planning.continuation import stored_settings
 
 
 def contents(path: Path) -> dict[str, Any]:

@@ -24,8 +24,13 @@ def in_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_curves(request, monkeypatch):
     """They take longer to draw than most runs here take to train."""
-    if request.module.__name__ != "test_curves":
+    if request.module.__name__ != "test_curves" and "with_curves" not in request.fixturenames:
         monkeypatch.setattr("dqnctl.api._with_curves", lambda result: result)
+
+
+@pytest.fixture
+def with_curves():
+    """Has runs draw their curves, as they do for users."""
 
 
 @pytest.fixture

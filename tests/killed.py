@@ -6,16 +6,16 @@ import sys
 import threading
 
 import dqnctl
-from dqnctl.core.signals import DeferredSignals
+from dqnctl.training.checkpointer import Checkpointer
 
 seconds, preset, *overrides = sys.argv[1:]
-enter = DeferredSignals.__enter__
+set_up = Checkpointer.__init__
 
 
-def light_fuse(signals):  # just before a new run's folder is made
+def light_fuse(*arguments):  # just before a new run's folder is made
     threading.Timer(float(seconds), os.kill, (os.getpid(), signal.SIGKILL)).start()
-    return enter(signals)
+    set_up(*arguments)
 
 
-DeferredSignals.__enter__ = light_fuse
+Checkpointer.__init__ = light_fuse
 dqnctl.train(preset, overrides, "killed", resume=True)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -68,7 +69,7 @@ def test_help_and_mistakes_are_answered_without_torch(arguments, status, message
     assert message in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_and_prints_the_command_that_goes_on(number):
     command = ["train", "cartpole", "run.steps=1e9", "run.compile=false", "eval.every=1500", "--out", "run", "--json"]
     with subprocess.Popen(
@@ -98,3 +99,52 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     for arguments in (["train", "cartpole", *QUICK], ["eval"], ["animate", "--out", "play.gif"]):
         subprocess.run([sys.executable, "-S", "-m", "dqnctl", *arguments], env=installed, check=True)
     assert Path("play.gif").stat().st_size > 1000
+
+
+UNRULY = """
+import atexit, ctypes, os, sys, toys
+
+atexit.register(print, "at exit")
+
+class Unruly(toys.OneState):
+    def __init__(self, exits_at=None):
+        super().__init__(ends_after=200)
+        self.exits_at = exits_at
+
+    def step(self, action):
+        if self.age == self.exits_at:
+            sys.exit()
+        if not self.age:
+            print("from Python")
+            os.write(1, b"to the descriptor")
+            ctypes.CDLL(None).printf(b"buffered by C")
+        return super().step(action)
+"""
+
+
+@pytest.fixture
+def unruly():
+    Path("unruly.py").write_text(UNRULY)
+    shutil.copy(ROOT / "tests/toys.py", ".")
+    return ["train", "cartpole", *shrunk("cartpole"), "--env", "unruly.py:Unruly", "--out", "run", "--json"]
+
+
+def test_standard_output_is_the_json_alone_and_a_warning_comes_once(unruly):
+    done = cli(*unruly, "env.workers=1")
+    assert json.loads(done.stdout)["steps"] == 240 and "buffered by C" in done.stderr
+    Path("unruly.py").write_text(UNRULY + "# edited\n")
+    for command in (["eval", "run"], ["load", "run", "run.steps=250", "env.workers=0"]):
+        done = cli(*command, "--json")
+        assert json.loads(done.stdout) and done.stderr.count("py has changed") == 1 and "RunWarning" not in done.stderr
+
+
+def test_an_env_that_exits_is_a_failure_with_a_checkpoint(unruly):
+    done = cli(*unruly, "env.kwargs.exits_at=20", status=1)
+    assert "called sys.exit()" in done.stderr and "dqnctl load run" in done.stderr and dqnctl.info("run")["step"] == 60
+
+
+@pytest.mark.parametrize("module", ["typer", "gymnasium"])
+def test_ctrl_c_during_an_import_leaves_no_traceback(module):
+    Path(f"{module}.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
+    done = subprocess.run([sys.executable, "-m", "dqnctl", "train", "cartpole"], capture_output=True, text=True)
+    assert done.returncode in (130, -signal.SIGINT) and "Traceback" not in done.stderr

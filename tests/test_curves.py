@@ -63,3 +63,13 @@ def test_tensorboard_gets_the_metrics_and_the_evaluations(train):
         assert [event.value for event in events.Scalars(tag)] == pytest.approx(
             [row[column] for row in table(result, name)]
         )
+
+
+def test_a_custom_metric_gets_a_chart_and_a_run_goes_on_under_another_heading(train):
+    run = train("CartPole-v1", "run.log_every=100").run
+    text = (run / "metrics.csv").read_text()
+    (run / "metrics.csv").write_text(text.replace("q_mean", '"kl, in nats"'))
+    rows = table(dqnctl.resume(run, ["run.steps=300"]), "metrics")
+    assert [(row["q_mean"] is None, row["kl, in nats"] is None) for row in rows] == [(1, 0), (1, 0), (0, 1)]
+    drawn = charts(run)
+    assert list(drawn)[-2:] == ["Epsilon", "kl, in nats"] and len(drawn["kl, in nats"].lines[0].get_xdata()) == 2

@@ -10,13 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, Notes, cli
+from helpers import ROOT, Notes, cli, table
 from safetensors.torch import save_file
 
 import dqnctl
 from dqnctl import InputError
 from dqnctl.checkpointing.tensors import CheckpointReader, write_tensors
 from dqnctl.core import user_code
+from dqnctl.distributed.mirror import Receiver, Sender
+from dqnctl.planning.plan import plan_run
 
 CARTPOLE = "CartPole-v1"
 
@@ -84,13 +86,13 @@ def test_a_newer_format_is_refused(train):
 
 def test_a_full_disk_is_an_error_that_leaves_the_last_checkpoint(train):
     run = train(CARTPOLE, "memory.capacity=5000").run
-    before = contents(run / "state")
+    before = dqnctl.info(run)["step"]
 
     def limit_files():  # which fails a write as a full disk does
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     assert "Cannot write" in cli("load", run, "run.steps=300", status=1, preexec_fn=limit_files).stderr
-    assert contents(run / "state") == before and dqnctl.resume(run, ["run.steps=300"]).steps == 300
+    assert dqnctl.info(run)["step"] == before and dqnctl.resume(run, ["run.steps=300"]).steps == 300
 
 
 @pytest.fixture
@@ -140,3 +142,67 @@ def test_a_checkpoint_that_names_a_function_calls_nothing(train, name, message):
     with pytest.raises(InputError, match=message):
         dqnctl.evaluate(dqnctl.load(forged, trust_code=name == "os:abort"))
     assert "this" not in sys.modules
+
+
+def test_printing_a_strangers_config_imports_and_trusts_nothing(own_env):
+    user_code.trust_file().unlink()
+    Path("printed.yaml").write_text(cli("presets", "run/config.yaml").stdout)
+    assert not Path("imported").exists() and not user_code.trust_file().exists()
+    assert plan_run("printed.yaml").values() == plan_run("run/config.yaml").values()
+
+
+def test_no_output_replaces_a_part_of_a_run_or_its_source(train):
+    run = train(CARTPOLE).run
+    Path("link").symlink_to(run / "state")
+    dqnctl.save(run, "all.safetensors", with_memory=True)
+    before = contents(".")
+    for out in [*run.rglob("*.safetensors"), "link/checkpoint.safetensors"]:
+        with pytest.raises(InputError, match="belongs to a run"):
+            dqnctl.save(run, out, overwrite=True)
+    with pytest.raises(InputError, match="the file to save from"):
+        dqnctl.save("all.safetensors", "all.safetensors", overwrite=True)
+    assert contents(".") == before
+
+
+def test_a_live_run_keeps_to_its_folder_when_that_is_renamed(with_curves):
+    settings, successor = ["run.steps=60", "eval.every=20", "eval.max_steps=5", "run.checkpoint_every=20"], {}
+
+    class Renames(dqnctl.Watcher):
+        def evaluated(self, step, mean):
+            if step == 20:
+                Path("run").rename("renamed")
+                dqnctl.train("maze-q-learning", settings, "run")
+                successor.update(contents("run"))
+
+    result = dqnctl.train("maze-sarsa", settings, "run", Renames())
+    assert contents("run") == successor and result.run == Path("renamed").resolve()
+    assert dqnctl.info("renamed")["step"] == table(result, "evals")[-1]["step"] == 60
+    assert Path("renamed/curves.png").exists()
+
+
+def test_a_mirror_keeps_to_its_folder_and_deletes_what_the_run_did(train):
+    run, receiver = train(CARTPOLE).run, Receiver(Path("copy"))
+    sender = Sender(run)
+
+    def deliver():
+        for file in sender.changes():
+            receiver.add(*file)
+        receiver.commit(sender.names())
+
+    deliver()
+    Path("copy").rename("renamed")
+    dqnctl.resume(run, ["run.steps=210", "env.max_episode_steps=5", "eval.episodes=0"])
+    deliver()
+    assert not Path("copy").exists() and sorted(Sender(Path("renamed")).names()) == sorted(sender.names())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("start", ["", "last.safetensors"])
+def test_no_file_stays_mapped_once_it_is_loaded(train, start):
+    """Windows could not replace it."""
+
+    class LooksAtMaps(dqnctl.Watcher):
+        def started(self, progress):
+            assert str(Path.cwd()) not in Path("/proc/self/maps").read_text()
+
+    dqnctl.resume(train(CARTPOLE).run / start, ["run.steps=210"], watcher=LooksAtMaps())

@@ -3,6 +3,7 @@
 import csv
 import json
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from test_docs import blocks
 import dqnctl
 from dqnctl.cli.tables import as_csv, as_text
 from dqnctl.experiments import statistics
-from dqnctl.experiments.groups import parse_seeds, train_group
+from dqnctl.experiments.groups import parse_seeds, resume_group, train_group
 from dqnctl.experiments.report import report
 from dqnctl.planning.plan import plan_run
 
@@ -128,6 +129,42 @@ def test_atari_games_are_pooled_on_the_human_scale():
     found = report("games")
     assert [(group["runs"], group["mean"]) for group in found["groups"]] == [(2, pytest.approx(0.5))]
     assert "DQN Zoo" in as_text(found, markdown=False)
+
+
+def test_the_games_are_named_in_every_format():
+    write_run("games/first", [0, 0, 1], "env.id=ALE/Pong-v5")
+    write_run("games/second", [0, 0, 1], "env.id=ALE/Breakout-v5 learner.gamma=0.9")
+    found = report("games")
+    assert [group["envs"] for group in found["groups"]] == [["ALE/Pong-v5"], ["ALE/Breakout-v5"]]
+    for text in (as_text(found, markdown=False), as_text(found, markdown=True), as_csv(found)):
+        assert any("second" in line and "Breakout" in line for line in text.splitlines()[:6])
+
+
+def test_a_group_adopts_no_stranger():
+    quick = ["run.steps=50", "eval.max_steps=5"]
+    stranger = dqnctl.train("maze-sarsa", [*quick, "learner.gamma=0.5"], "early/seed-0").run
+    with pytest.raises(dqnctl.InputError, match="seed-0 already holds a run"):
+        train_group("maze-sarsa", quick, [0, 1], out="early")
+    assert [path.name for path in Path("early").iterdir()] == ["seed-0"]
+
+    train_group("maze-sarsa", quick, [0], out="late")
+    shutil.rmtree("late/seed-0")
+    stranger.rename("late/seed-0")
+    with pytest.raises(dqnctl.InputError, match=r"another run .* learner.gamma is 0.5"):
+        resume_group("late")
+
+
+def test_a_group_keeps_to_its_renamed_folder_and_loses_its_time_limit():
+    class Renames(dqnctl.Watcher):
+        def note(self, message):
+            if "seed-0" in message and not Path("renamed").exists():
+                Path("group").rename("renamed")
+
+    quick = ["run.steps=50", "eval.max_steps=5"]
+    train_group("maze-sarsa", [*quick, "run.time_limit=1e-9"], [0, 1], out="group", jobs=1, watcher=Renames())
+    assert not Path("group").exists() and dqnctl.info("renamed/seed-1")["step"] == 0
+    again = train_group("maze-sarsa", quick, [0, 1], out="renamed", jobs=1, resume=True)
+    assert [job.result.steps for job in again.jobs] == [50, 50] and len(report("renamed")["groups"]) == 1
 
 
 def test_a_run_without_a_checkpoint_is_not_started_anew_by_load():

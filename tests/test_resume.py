@@ -172,9 +172,3 @@ def test_kills_at_random_moments_lose_nothing():
     dqnctl.train("r2d2-small", settings, "killed", resume=True)
     assert same_state("whole", "killed") and not list(Path("killed").rglob(".*"))
     assert dqnctl.info("whole")["best"] == dqnctl.info("killed")["best"]
-
-
-def test_a_longer_budget_warns_if_the_learning_rate_has_run_out():
-    run, notes = dqnctl.train("cartpole", shrunk("cartpole")).run, Notes()
-    dqnctl.resume(run, ["run.steps=260"], watcher=notes)
-    assert "reaches 0 at step 240" in notes.text

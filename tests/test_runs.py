@@ -1,5 +1,9 @@
 import json
+import pkgutil
 import re
+import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,12 +15,13 @@ from dqnctl import InputError, RunError
 CARTPOLE = "CartPole-v1"
 
 
-def test_the_run_folder(train):
+def test_the_run_folder(train, with_curves):
     result = train(CARTPOLE, "run.steps=300 eval.every=100 run.log_every=50 run.device=auto")
     names = {
         "config.yaml",
         "run.json",
         "state",
+        "curves.png",
         "episodes.csv",
         "evals.csv",
         "metrics.csv",
@@ -119,3 +124,28 @@ def test_nothing_is_overwritten(train, tmp_path):
     (tmp_path / "config.yaml").write_text("mine")
     with pytest.raises(InputError, match=re.escape("would overwrite config.yaml")):
         dqnctl.train("cartpole", out=tmp_path)
+
+
+def test_warnings_reach_python_and_the_run_folder(train):
+    run = train(CARTPOLE, "env.restore=reset").run
+    with pytest.warns(dqnctl.RunWarning, match="start a new episode"):
+        dqnctl.resume(run, ["run.steps=210"])
+    assert "start a new episode" in (run / "warnings.log").read_text()
+
+
+@pytest.mark.parametrize("during", ["training.launch.preflight", "training.run.note_ending", "viz.curves.draw"])
+def test_a_signal_at_the_start_or_the_end_is_neither_lost_nor_harmful(train, with_curves, monkeypatch, during):
+    function = pkgutil.resolve_name(f"dqnctl.{during}")
+
+    def swallowing(*arguments):
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        return function(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt, match="SIGINT"):
+        patch.setattr(f"dqnctl.{during}", swallowing)
+        train(CARTPOLE)
+    if "preflight" in during:
+        assert not Path("run0").exists()
+    else:
+        assert dqnctl.resume("run0").steps == 200 and Path("run0/curves.png").exists()

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import torch
 
+from dqnctl.checkpointing.best import best_at
 from dqnctl.checkpointing.header import Header, read_header
 from dqnctl.checkpointing.tensors import THREADS, CheckpointReader, write_tensors
 from dqnctl.core.files import first_rows
-from dqnctl.core.folder import BEST, CHECKPOINT, PIECES, TABLES, folder_of
+from dqnctl.core.folder import BEST, CHECKPOINT, EARLIER_BEST, PIECES, TABLES, WARNINGS, folder_of
 from dqnctl.core.tensors import State
 
 ATTACHED = "files."  # the prefix of tensors that hold a whole file
@@ -38,6 +39,7 @@ class Checkpoints:
                 list(pool.map(write_piece, self.unsaved(edits)))
             rest = {name: tensor for name, tensor in state.items() if name not in edits}
             write_tensors(path, rest, replace(header, pieces=pieces, checksums=checksums))
+            (folder / EARLIER_BEST).unlink(missing_ok=True)
         finally:
             if path.exists():  # whichever checkpoint is there now decides what stays
                 self._adopt(read_header(path), path.parent)
@@ -49,26 +51,27 @@ class Checkpoints:
 
 
 def attachments(stored: CheckpointReader) -> dict[str, bytes]:
-    """The best weights, and the tables as they were at the checkpoint."""
+    """The best weights and the tables as they were at the checkpoint, and the warnings."""
     assert stored.header.train_state
     if not (folder := folder_of(stored.path)):
-        names = [name for name in (BEST, *TABLES) if ATTACHED + name in stored.names]
+        names = [name for name in (BEST, WARNINGS, *TABLES) if ATTACHED + name in stored.names]
         return {name: stored.tensor(ATTACHED + name).numpy().tobytes() for name in names}
     found = {
         name: first_rows(folder / name, stored.header.train_state.table_rows.get(name, 0))
         for name in TABLES
         if (folder / name).exists()
     }
-    return found | ({BEST: (folder / BEST).read_bytes()} if (folder / BEST).exists() else {})
+    whole = {BEST: best_at(stored.header, folder), WARNINGS: folder / WARNINGS}
+    return found | {name: path.read_bytes() for name, path in whole.items() if path and path.exists()}
 
 
-def write_portable(stored: CheckpointReader, out: Path) -> None:
+def write_portable(stored: CheckpointReader, header: Header, out: Path) -> None:
     """The whole state, with the best weights and the tables, in one file."""
     tensors = {name: stored.tensor(name) for name in stored.names}
     for name, content in attachments(stored).items():
         if content:
             tensors[ATTACHED + name] = torch.frombuffer(bytearray(content), dtype=torch.uint8)
-    write_tensors(out, tensors, replace(stored.header, pieces={}))
+    write_tensors(out, tensors, replace(header, pieces={}))
 
 
 def _piece_files(edits: Mapping[str, int]) -> dict[str, str]:

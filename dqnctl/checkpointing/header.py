@@ -1,7 +1,7 @@
 """The JSON in the metadata of each of our safetensors files. Reading it needs no torch."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,11 +9,11 @@ import safetensors
 import xxhash
 from pydantic import Field, TypeAdapter
 
+from dqnctl.config.identity import Identity
+from dqnctl.config.migrations import FORMAT_VERSION, migrated
 from dqnctl.core.evaluation import Evaluation
 from dqnctl.core.spaces import Spaces
 from dqnctl.errors import InputError
-
-FORMAT_VERSION = 2
 
 PlainName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
@@ -24,7 +24,7 @@ class TrainState:
 
     asked: dict[str, Any]  # the config that the run was started with, before anything was resolved
     auto: list[str]  # keys of `run` that each machine resolves for itself
-    code: dict[str, str]  # the SHA-256 of each of the user's files
+    first_format: int = 2  # of the dqnctl that started the run
     previous_step: int = 0
     updates: int = 0
     episodes: int = 0
@@ -52,10 +52,15 @@ class Header:
     statistics: list[dict[str, Any]] = field(default_factory=list)  # of the normalising wrappers
     pieces: dict[str, PlainName] = field(default_factory=dict)  # tensors that lie in files of their own, beside this
     checksums: dict[str, str] = field(default_factory=dict)  # of every tensor
+    code: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each of the user's files
+    history: list[str] = field(default_factory=list)  # a warm start, and changes in mid-run
     format: int = FORMAT_VERSION
 
     def of_weights(self) -> "Header":
-        return Header(self.step, self.config, self.spaces, self.mean, statistics=self.statistics)
+        return replace(self, train_state=None, pieces={}, checksums={})
+
+    def identity(self) -> Identity:
+        return Identity.of(self.config, self.code, self.history)
 
     def metadata(self) -> dict[str, str]:
         text = json.dumps(_HEADER.dump_python(self, by_alias=True), default=lambda array: array.tolist())
@@ -83,7 +88,12 @@ def read_header(path: Path) -> Header:
         has_checksums = values["format"] > 1 or "checksum" in metadata
         if has_checksums and metadata["checksum"] != checksum(metadata["dqnctl"].encode()):
             raise damaged(path, "its header has been altered")
-        return _HEADER.validate_python(values)
+        header = _HEADER.validate_python(values)
+        asked = header.train_state.asked if header.train_state else None
+        header.config = migrated(header.config, header.format, asked)
+        if header.train_state and asked and header.format < FORMAT_VERSION:
+            header.train_state.asked, header.code = migrated(asked, header.format, asked), values["standing"]["code"]
+        return header
     except InputError:
         raise
     except KeyError as error:

@@ -41,6 +41,10 @@ class CheckpointReader:
         self._file = safetensors.safe_open(path, "pt")  # held open, since a run may put another in its place
         self.names = list(self.header.checksums or self._file.keys())
 
+    def close(self) -> None:
+        """Windows cannot replace a file that is still mapped."""
+        self._file.__exit__(None, None, None)
+
     def tensor(self, name: str, buffer: Tensor | None = None) -> Tensor:
         """A piece is read straight into `buffer`, if that is of its kind, which spares mapping and copying it."""
         piece = self.header.pieces.get(name)

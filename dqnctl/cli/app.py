@@ -2,10 +2,7 @@
 
 import atexit
 import gc
-import io
 import json
-import signal
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,9 +26,12 @@ from dqnctl.cli.options import (
     Preset,
     TrustCode,
     library,
+    results_only,
 )
 from dqnctl.core import folder as folders
 from dqnctl.core.files import unused_path
+from dqnctl.core.formatting import format_number
+from dqnctl.core.signals import exit_status
 
 if TYPE_CHECKING:
     from dqnctl.agent import Agent
@@ -49,13 +49,15 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def main(_: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False) -> None:
+def main(
+    context: typer.Context,
+    _: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
     """Train, evaluate and animate value-based agents. Start with: dqnctl train cartpole"""
     # Torch's imports make a million lasting objects. Searching those for cycles would take a second or two in all.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error has it, for terminals without Unicode
+    context.with_resource(results_only())
 
 
 @app.command()
@@ -90,7 +92,7 @@ def train(
     by_env = [_options({"env.id": name}) + settings for name in envs]
     if dry_run:
         with library():
-            summaries = [dqnctl.preflight(preset, own, None if resume else out) for own in by_env]
+            summaries = [dqnctl.preflight(preset, given, None if resume else out) for given in by_env]
         print(json.dumps(summaries[0]) if as_json else "\n\n".join(map(describe_preflight, summaries)))
         return None
     return _follow(lambda display: dqnctl.train(preset, by_env[0], out, display, resume, cluster, jobs), as_json)
@@ -142,7 +144,7 @@ def evaluate(
     with library():
         agent, _ = _load(checkpoint, overrides, device, trust_code)
         evaluation = dqnctl.evaluate(agent, episodes, seed)
-    extremes = f"(lowest {min(evaluation.returns):,g}, highest {max(evaluation.returns):,g})"
+    extremes = f"(lowest {format_number(min(evaluation.returns))}, highest {format_number(max(evaluation.returns))})"
     print(json.dumps(evaluation.summary()) if as_json else f"Return {evaluation} {extremes}")
 
 
@@ -240,7 +242,7 @@ def presets(
     as_json: Json = False,
 ) -> None:
     """List the built-in presets, or print one as complete YAML to start from."""
-    from dqnctl.config.layer import read_file
+    from dqnctl.config.layer import read_file, to_yaml
     from dqnctl.config.presets import built_in
 
     if name is None:
@@ -251,10 +253,10 @@ def presets(
         )
         return
     with library():
-        from dqnctl.planning.plan import plan_run
+        from dqnctl.planning.plan import preset_values
 
-        plan = plan_run(name)
-    print(json.dumps(plan.values()) if as_json else plan.yaml().rstrip())
+        values = preset_values(name)
+    print(json.dumps(values) if as_json else to_yaml(values).rstrip())
 
 
 def _options(settings: dict[str, Any]) -> list[str]:
@@ -269,7 +271,7 @@ def _follow(training: Callable[[Display], dqnctl.Result], as_json: bool) -> None
                 result = training(display)
         except dqnctl.Interrupted as interruption:
             result = interruption.result
-            status = 128 + signal.Signals[result.stopped_by]
+            status = exit_status(result.stopped_by)
     say_result(result)
     if as_json:
         print(json.dumps(result.summary()))

@@ -11,6 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from dqnctl.core.folder import CHECKPOINT, load_command
+from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Progress, Result, Watcher
 
 SECONDS_BETWEEN_LINES = 5
@@ -36,7 +37,7 @@ def say_result(result: Result) -> None:
         "bold",
     )
     if result.best:
-        say(f"The best evaluation was {result.best.mean:,.2f}, at step {result.best.step:,}.")
+        say(f"The best evaluation was {format_number(result.best.mean)}, at step {result.best.step:,}.")
     if result.stopped_by not in ("steps", "return", "convergence") and (result.run / CHECKPOINT).exists():
         say(f"To go on: {load_command(result.run)}")
     else:
@@ -55,7 +56,7 @@ def describe(contents: dict[str, Any]) -> str:
         "Step": f"{contents['step']:,} of {contents['budget']:,}",
         "Training": whole and f"{contents['updates']:,} updates, {contents['episodes']:,} episodes",
         "Memory": whole and f"{contents['memory_rows']:,} observations",
-        "Best": best and f"{best['mean']:,.2f}, at step {best['step']:,}",
+        "Best": best and f"{format_number(best['mean'])}, at step {best['step']:,}",
     }
     return _labelled(lines)
 
@@ -118,6 +119,9 @@ class Display(Watcher):
     def note(self, message: str) -> None:
         say(message)
 
+    def warn(self, message: str) -> None:
+        say(message)
+
     def started(self, progress: Progress) -> None:
         self._printed_at = progress.seconds
         if console.is_interactive:
@@ -152,9 +156,9 @@ def _panel(progress: Progress) -> RenderableType:
 def _figures(progress: Progress) -> dict[str, str]:
     metrics = progress.metrics
     figures: dict[str, tuple[float | None, str]] = {
-        "return": (progress.recent_return, ",.1f"),
         "loss": (metrics.get("loss"), ".3g"),
         **{name: (metrics[name], ".3f") for name in ("epsilon", "temperature") if name in metrics},
         "steps/s": (metrics.get("steps_per_second"), ",.0f"),
     }
-    return {name: "-" if value is None else format(value, form) for name, (value, form) in figures.items()}
+    recent = {"return": "-" if progress.recent_return is None else format_number(progress.recent_return)}
+    return recent | {name: "-" if value is None else format(value, form) for name, (value, form) in figures.items()}

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import signal
 import time
 from collections.abc import Callable
 from enum import StrEnum
@@ -19,7 +18,9 @@ import dqnctl
 from dqnctl.cli.display import SECONDS_BETWEEN_LINES, Display, console, harmless, say
 from dqnctl.cli.options import Cluster, Jobs, Json, Overrides, Preset, library
 from dqnctl.core.folder import holds_run, load_command
+from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Progress
+from dqnctl.core.signals import exit_status
 from dqnctl.errors import missing_extra
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class PoolDisplay(Display):
                 box=None, show_header=False, pad_edge=False, caption=f"{done} of {total} done", caption_justify="left"
             )
             for name, progress in rows:
-                score = "" if progress.recent_return is None else f"return {progress.recent_return:,.1f}"
+                score = "" if progress.recent_return is None else f"return {format_number(progress.recent_return)}"
                 table.add_row(
                     name, ProgressBar(progress.budget, progress.steps, width=20), f"{progress.steps:,}", score
                 )
@@ -65,7 +66,7 @@ def follow_group(training: Callable[[PoolDisplay], "GroupResult"], as_json: bool
     say(f"Next: dqnctl report {shlex.quote(str(result.group))}" if whole else f"To go on: {load_command(result.group)}")
     if as_json:
         print(json.dumps(summary))
-    raise typer.Exit(128 + signal.Signals[result.stopped_by] if result.stopped_by else int(bool(failed)))
+    raise typer.Exit(exit_status(result.stopped_by) if result.stopped_by else int(bool(failed)))
 
 
 def evaluate_group(
@@ -100,6 +101,8 @@ def report(
         found = report(runs, area)
     if found["left_out"]:
         say(f"Left out, for lack of a final evaluation: {', '.join(found['left_out'])}")
+    if found["copies"]:
+        say(f"Not counted again, as copies of other runs: {', '.join(found['copies'])}")
     if as_json or form is Format.json:
         print(json.dumps(found))
     else:
@@ -129,10 +132,9 @@ def tune(
     if result.stopped_by:
         say(f"To go on, run the same command with --out {shlex.quote(str(result.study))}")
     else:
-        say(
-            f"The winner scores {result.best_value:,.2f} on fresh seeds: {' '.join(as_overrides(result.best_settings))}"
-        )
+        score, settings = format_number(result.best_value or 0), " ".join(as_overrides(result.best_settings))
+        say(f"The winner scores {score} on fresh seeds: {settings}")
         say(f"Next: dqnctl train {shlex.quote(str(result.best_preset))}")
     if as_json:
         print(json.dumps(result.summary()))
-    raise typer.Exit(128 + signal.Signals[result.stopped_by] if result.stopped_by else 0)
+    raise typer.Exit(exit_status(result.stopped_by) if result.stopped_by else 0)

@@ -1,16 +1,20 @@
 """What the commands share: their common options, and how errors reach the user."""
 
+import io
+import os
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import dqnctl
 from dqnctl.cli.display import say
+from dqnctl.core.signals import DeferredSignals, Signalled, called_exit, exit_status
 
 Preset = Annotated[str, Argument(metavar="PRESET", help="A YAML file, or a name from `dqnctl presets`.")]
 Jobs = Annotated[int | None, Option(min=1, help="Runs at a time, or one run's actors. Default: as many as fit.")]
@@ -30,11 +34,40 @@ Json = Annotated[bool, Option("--json", help="Print the result as one JSON objec
 
 
 @contextmanager
-def library() -> Iterator[None]:
-    """Turns our errors into a message and an exit status, and keeps what envs print out of standard output."""
-    try:
-        with redirect_stdout(sys.stderr):
+def results_only() -> Iterator[None]:
+    """Leaves standard output to the command's result. Descriptor 1 leads to standard error from here on.
+
+    Child processes and C libraries write to that descriptor, and some do so only as the process exits.
+    """
+    if sys.stdout is not sys.__stdout__ or not isinstance(sys.stdout, io.TextIOWrapper):  # a caller has captured it
+        yield
+        return
+    sys.stdout.flush()
+    # Like standard error, it spells out what a terminal without Unicode cannot show.
+    with open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as results:  # noqa: PTH123
+        os.dup2(2, 1)
+        with redirect_stdout(results):
             yield
+
+
+@contextmanager
+def library() -> Iterator[None]:
+    """Turns errors, warnings and signals into messages and an exit status, and keeps prints out of the results."""
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
+        say(str(message)) if category is dqnctl.RunWarning else show_others(message, category, *rest, **named)
+
+    try:
+        with redirect_stdout(sys.stderr), warnings.catch_warnings(), DeferredSignals() as signals, signals.at_once():
+            warnings.showwarning = show
+            yield
+    except Signalled as signalled:
+        say(f"Stopped by {signalled}.")
+        raise typer.Exit(exit_status(str(signalled))) from None
+    except SystemExit as error:
+        say(f"Error: {called_exit(error)}", "red")
+        raise typer.Exit(1) from None
     except (dqnctl.InputError, dqnctl.RunError) as error:
         say("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]), "red")
         raise typer.Exit(2 if isinstance(error, dqnctl.InputError) else 1) from None

@@ -2,29 +2,35 @@
 
 import csv
 import io
-import json
 import re
 from typing import Any
+
+from dqnctl.config.identity import shown
+from dqnctl.core.formatting import format_number
 
 Cells = list[list[str]]
 
 
 def as_text(report: dict[str, Any], markdown: bool) -> str:
-    groups, form = report["groups"], ",.3f" if report["human_normalized"] else ",.2f"
+    groups = report["groups"]
     what = "final evaluation" if report["metric"] == "final" else "mean height of the evaluation curve"
-    summary = [["", "Group", "Runs", "Mean", "IQM", "Spread"]]
+    summary = [["", "Group", "Env", "Steps", "Runs", "Mean", "IQM", "Spread"]]
     for number, group in enumerate(groups, 1):
         kind = "95% interval" if group["interval"] == "bootstrap" else "range"
-        figures = [format(group[name], form) for name in ("mean", "iqm")]
-        spread = f"{group['ci_low']:{form}} to {group['ci_high']:{form}} ({kind})"
-        summary.append([str(number), group["name"], str(group["runs"]), *figures, spread])
+        mean, iqm, low, high = (format_number(group[name]) for name in ("mean", "iqm", "ci_low", "ci_high"))
+        steps = " to ".join(f"{count:,}" for count in dict.fromkeys(group["steps"]))
+        runs = str(group["runs"]) + f" ({group['cut_short']} cut short)" * bool(group["cut_short"])
+        envs = ", ".join(group["envs"])
+        summary.append([str(number), group["name"], envs, steps, runs, mean, iqm, f"{low} to {high} ({kind})"])
     parts: list[str | Cells] = [f"Each run's {what}{', human-normalised' * report['human_normalized']}:", summary]
+    if any(group["cut_short"] for group in groups):
+        parts.append("A run is cut short if an episode of its final evaluation reached eval.max_steps.")
     if keys := list(groups[0]["settings"]):
         differences = [[key, *(_shown(group["settings"][key]) for group in groups)] for key in keys]
-        parts += ["The settings that differ:", [["Setting", *(row[0] for row in summary[1:])], *differences]]
+        parts += ["What differs:", [["Setting", *(row[0] for row in summary[1:])], *differences]]
     if few := [group for group in groups if group["interval"] == "range"]:
-        each = [[run["run"], format(run["score"], form)] for group in few for run in group["scores"]]
-        parts += ["Too few runs for an interval, so here is each:", [["Run", "Score"], *each]]
+        each = [[run["run"], run["env"], format_number(run["score"])] for group in few for run in group["scores"]]
+        parts += ["Too few runs for an interval, so here is each:", [["Run", "Env", "Score"], *each]]
     if any(probability is not None for group in groups for probability in group["beats"]):
         probabilities = [
             [
@@ -41,9 +47,12 @@ def as_text(report: dict[str, Any], markdown: bool) -> str:
 
 
 def as_csv(report: dict[str, Any]) -> str:
-    columns, text = ["name", "runs", "mean", "iqm", "ci_low", "ci_high", "interval"], io.StringIO()
-    rows = [[*columns, *report["groups"][0]["settings"]]]
-    rows += [[*(group[name] for name in columns), *group["settings"].values()] for group in report["groups"]]
+    columns, text = ["name", "runs", "mean", "iqm", "ci_low", "ci_high", "interval", "cut_short"], io.StringIO()
+    rows: list[list[Any]] = [[*columns, "envs", "fewest_steps", "most_steps", *report["groups"][0]["settings"]]]
+    rows += [
+        [*(group[name] for name in columns), ", ".join(group["envs"]), *group["steps"], *group["settings"].values()]
+        for group in report["groups"]
+    ]
     # A spreadsheet would take text that begins like this for a formula.
     safe = [[re.sub(r"^(?=\s*[=+\-@])", "'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
     csv.writer(text, lineterminator="\n").writerows(safe)
@@ -51,7 +60,7 @@ def as_csv(report: dict[str, Any]) -> str:
 
 
 def _shown(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return "" if value is None else shown(value)
 
 
 def _aligned(rows: Cells, markdown: bool) -> str:

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from dqnctl.config.kinds import Schedule, Section, alternatives, is_code, sections
 from dqnctl.config.layer import Key
-from dqnctl.config.schema import Config
+from dqnctl.config.schema import Config, Run
 from dqnctl.config.scopes import Defines, Scope
 
 CUSTOM_TYPE = "file.py:Name"
@@ -67,3 +67,11 @@ def scope_of(key: str) -> Scope:
         if isinstance(note, Scope) and path[: len(known)] == known
     }
     return marked[max(marked, key=len)] if marked else Scope(Defines.EXPERIMENT, fixed=True)
+
+
+MACHINE_KEYS = tuple(
+    name
+    for name, field in Run.model_fields.items()
+    if field.default == "auto" and scope_of(f"run.{name}").defines == Defines.EXECUTION
+)
+"""The keys of `run` that each machine can choose for itself."""

@@ -54,19 +54,27 @@ def read_overrides(texts: Iterable[str]) -> Layer:
             raise InputError(f"{text!r} is not an override. Write KEY=VALUE with no spaces, as in run.steps=20000.")
         single = Layer(f"override {text!r}")
         value = _parse(source, single, key)
-        for part in reversed(key):
-            value = {part: value}
-        overrides.values = _combined(overrides.values, value)
+        overrides.values = overlaid(overrides.values, nested({".".join(key): value}))
         overrides.places |= dict.fromkeys([*single.places, *(key[: end + 1] for end in range(len(key)))], single.name)
     return overrides
 
 
-def _combined(earlier: Any, later: Any) -> Any:
+def overlaid(earlier: Any, later: Any) -> Any:
+    """Nested values, with the later ones laid over the earlier."""
     if {type(earlier), type(later)} == {str, dict}:  # as in policy=softmax policy.temperature=2
         earlier, later = ({"type": value} if isinstance(value, str) else value for value in (earlier, later))
     if isinstance(earlier, dict) and isinstance(later, dict):
-        return earlier | {name: _combined(earlier.get(name), value) for name, value in later.items()}
+        return earlier | {name: overlaid(earlier.get(name), value) for name, value in later.items()}
     return later
+
+
+def nested(dotted: dict[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in dotted.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = overlaid(values, value)
+    return values
 
 
 def to_yaml(values: dict[str, Any]) -> str:

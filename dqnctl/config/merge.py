@@ -3,7 +3,7 @@
 import os
 import reprlib
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -27,12 +27,16 @@ from dqnctl.config.layer import Key, Layer
 from dqnctl.config.schema import Config
 from dqnctl.errors import InputError, did_you_mean
 
+_adapter = cache(TypeAdapter)
+
 
 @dataclass(frozen=True)
 class Provenance:
     where: str
     rank: int  # of the layer: later ones win
     chosen: bool  # the user gave a value other than the inherited one
+    inherited: Any
+    replaces: bool  # an earlier layer had set it too
 
 
 class Settings:
@@ -84,7 +88,7 @@ class _Merger:
             section = variant(types, name)
             merged = {k: v for k, v in inherited.items() if k in section.model_fields} | {"type": name}
             if "type" in given:
-                self._note((*key, "type"), name != current)
+                self._note((*key, "type"), name, current)
         for name, value in given.items():
             if name not in section.model_fields:
                 self._refuse_key(section, types, inherited, (*key, str(name)), value)
@@ -113,7 +117,7 @@ class _Merger:
                 value = [entry | {"type": self._code(entry["type"])} for entry in value]
             if kind == Arguments and value:  # an empty mapping clears what was inherited
                 value = inherited | value
-        self._note(key, value != inherited)
+        self._note(key, value, inherited)
         return value
 
     def _code(self, reference: str) -> str:
@@ -129,7 +133,7 @@ class _Merger:
         if isinstance(value, str) and value.lower() in names(kind):
             return value.lower()
         try:
-            return to_jsonable_python(TypeAdapter(kind).validate_python(value))
+            return to_jsonable_python(_adapter(kind).validate_python(value))
         except ValidationError:
             wanted = "a section of settings" if is_plain_section(kind) else describe(kind)
             raise self._wrong_value(key, value, wanted, names(kind)) from None
@@ -163,8 +167,9 @@ class _Merger:
         hint = f" Did you mean {guess[0]}?" if len(guess) == 1 else did_you_mean(dotted, guess)
         raise self._error(key, f"is not a setting.{hint or ' Known here: ' + ', '.join(section.model_fields) + '.'}")
 
-    def _note(self, key: Key, changed: bool) -> None:
-        self.origins[".".join(key)] = Provenance(self.layer.where(key), self.rank, changed and self.layer.from_user)
+    def _note(self, key: Key, value: Any, inherited: Any) -> None:
+        dotted, chosen = ".".join(key), value != inherited and self.layer.from_user
+        self.origins[dotted] = Provenance(self.layer.where(key), self.rank, chosen, inherited, dotted in self.origins)
 
     def _error(self, key: Key, message: str) -> InputError:
         return InputError(f"{self.layer.where(key)}: {'.'.join(key)} {message}")

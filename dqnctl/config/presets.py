@@ -1,12 +1,17 @@
 """Finds presets, follows `extends`, and stacks the layers."""
 
+import json
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dqnctl.config import defaults
-from dqnctl.config.layer import Layer, read_file, read_overrides
+from dqnctl.config.budget import lengths_for_more_steps
+from dqnctl.config.layer import Layer, nested, read_file, read_overrides
 from dqnctl.config.merge import Settings
+from dqnctl.config.migrations import FORMAT_VERSION, migrated
 from dqnctl.errors import InputError, did_you_mean
 
 MAX_EXTENDS = 20
@@ -20,13 +25,19 @@ def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
 
 
-def load_preset(preset: str | Path, overrides: Iterable[str] = ()) -> Settings:
-    return stack([*_chain(_find(str(preset), Path(), "")), read_overrides(overrides)])
+def load_preset(preset: str | Path, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Settings:
+    """`unset` has values to take in place of the defaults."""
+    below = [Layer("the stored run", unset, from_user=False)] if unset else []
+    return stack([*below, *_chain(_find(str(preset), Path(), "")), read_overrides(overrides)])
 
 
-def stack(layers: list[Layer]) -> Settings:
-    """Merges the layers over the defaults that go with their choices."""
-    return Settings([*defaults.under(layers), *layers])
+def stack(layers: list[Layer], under_way: bool = False) -> Settings:
+    """Merges the layers over the defaults that go with their choices. `under_way` is for a run that goes on."""
+    layers = [*defaults.under(layers), *layers]
+    settings = Settings(layers)
+    if lengths := lengths_for_more_steps(settings, under_way):
+        return Settings([*layers, Layer("the larger budget", nested(lengths), from_user=False)])
+    return settings
 
 
 def _find(name: str, folder: Path, where: str) -> Path:
@@ -48,8 +59,9 @@ def _chain(path: Path) -> list[Layer]:
         layer = read_file(path, from_user=path not in built_in().values())
         if layers:
             layer.values.pop("description", None)  # it describes the parent
-        layers.insert(0, layer)
-        if (parent := layer.values.pop("extends", None)) is None:
+        parent = layer.values.pop("extends", None)
+        layers[:0] = _up_to_date(layer, path)
+        if parent is None:
             return layers
         where = f"{layer.where(('extends',))}: "
         if not isinstance(parent, str):
@@ -57,6 +69,25 @@ def _chain(path: Path) -> list[Layer]:
         path = _find(parent, path.parent, where)
         if path.resolve() in seen:
             raise InputError(f"{where}extends leads back to {path}, in a loop.")
-        if len(layers) > MAX_EXTENDS:
+        if len(seen) > MAX_EXTENDS:
             raise InputError(f"{where}extends may be at most {MAX_EXTENDS} files deep.")
         seen.add(path.resolve())
+
+
+def _up_to_date(layer: Layer, path: Path) -> list[Layer]:
+    """A run's config.yaml is read in the format that its manifest names. What that adds is not the user's choice."""
+    try:
+        format = int(json.loads(path.with_name("run.json").read_bytes())["format"])
+    except (OSError, ValueError, TypeError, KeyError):
+        return [layer]
+    if path.name != "config.yaml" or format >= FORMAT_VERSION:
+        return [layer]
+    values = migrated(layer.values, format)
+    return [
+        Layer(layer.name, values, from_user=False, folder=layer.folder),
+        replace(layer, values=_only(values, layer.values)),
+    ]
+
+
+def _only(values: Any, keys: Any) -> Any:
+    return {name: _only(values[name], inner) for name, inner in keys.items()} if isinstance(keys, dict) else values

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from dqnctl.core.formatting import format_number
+
 
 @dataclass
 class EvalEpisode:
@@ -47,8 +49,9 @@ class Evaluation:
 
     def __str__(self) -> str:
         cut = f", {self.cut_short} cut short at eval.max_steps" if self.cut_short else ""
-        spread = f"± {self.std:,.2f} over {len(self.episodes)} episodes" if self.episodes[1:] else "in one episode"
-        return f"{self.mean:,.2f} {spread}{cut}"
+        count = len(self.episodes)
+        spread = f"± {format_number(self.std)} over {count} episodes" if count > 1 else "in one episode"
+        return f"{format_number(self.mean)} {spread}{cut}"
 
     def __repr__(self) -> str:
         return f"<Evaluation: {self}>"

@@ -29,28 +29,29 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except (OSError, SafetensorError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise RunError(f"Cannot write {path}: {reason}. What was saved before is intact.") from None
+        shown = path.resolve() if path.is_absolute() else path  # a pinned folder's path says nothing to people
+        raise RunError(f"Cannot write {shown}: {reason}. What was saved before is intact.") from None
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the real name only once the file is whole and on the disk."""
-    workshop = partial_path(path)  # a folder, since some writers make temporary files of their own beside theirs
+    staging = partial_path(path)  # a folder, since some writers make temporary files beside the one that they write
     try:
         with writing(path):
-            workshop.mkdir(exist_ok=True)
-            yield workshop / "file"
-            sync(workshop / "file")
-            (workshop / "file").replace(path)
+            staging.mkdir(exist_ok=True)
+            yield staging / "file"
+            sync(staging / "file")
+            (staging / "file").replace(path)
             sync(path.parent)
     finally:
-        shutil.rmtree(workshop, ignore_errors=True)
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def remove_partials(folder: Path, name: str = "*") -> None:
     """Removes what killed processes left of the files of this name."""
-    for workshop in folder.glob(f".{name}.*.partial"):
-        shutil.rmtree(workshop, ignore_errors=True)
+    for staging in folder.glob(f".{name}.*.partial"):
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dqnctl.core.files import partial_path, remove_partials, sync, unused_path
+from dqnctl.core.pinned import PinnedFolder
 from dqnctl.errors import InputError
 
 RUNS = Path("runs")
@@ -17,13 +18,14 @@ BEST, LAST, MANIFEST, CONFIG = "best.safetensors", "last.safetensors", "run.json
 CHECKPOINT, PIECES, LOCK = "state/checkpoint.safetensors", "state/memory.*.safetensors", "state/lock"
 EPISODES, EVALS, METRICS, VALUES = TABLES = ("episodes.csv", "evals.csv", "metrics.csv", "values.csv")
 GROUP, STUDY = "group.json", "study.db"  # mark folders of many runs
-CURVES = "curves.png"
+CURVES, WARNINGS = "curves.png", "warnings.log"
+EARLIER_BEST = "state/best.safetensors"  # as of the checkpoint, while there are better weights that are newer
 
 
 class Destination(NamedTuple):
     name: str  # for a new folder under runs/
     out: Path | None
-    in_place: bool = False  # `out` holds the checkpoint to go on from, and the caller has locked it
+    in_place: PinnedFolder | None = None  # `out`, if it holds the checkpoint to go on from and the caller has locked it
 
 
 def holds_run(folder: Path) -> bool:
@@ -41,14 +43,24 @@ def load_command(folder: Path) -> str:
 def refuse_used(folder: Path) -> None:
     if holds_run(folder) or is_group(folder):
         raise InputError(f"{folder} already holds a run. Give another --out, or go on with `{load_command(folder)}`.")
-    if taken := [name for name in (BEST, LAST, CONFIG, CURVES, STUDY, *TABLES) if (folder / name).exists()]:
+    names = (BEST, LAST, CONFIG, CURVES, WARNINGS, EARLIER_BEST, STUDY, *TABLES)
+    if taken := [name for name in names if (folder / name).exists()]:
         raise InputError(f"A run in {folder} would overwrite {taken[0]}. Give another --out.")
+
+
+def refuse_part_of_run(path: Path) -> None:
+    """Only the run itself writes its weights and its state, whatever --overwrite says."""
+    for file in (path.parent.resolve() / path.name, path.resolve()):
+        is_state = file.parent.name == Path(CHECKPOINT).parent.name and holds_run(file.parent.parent)
+        if is_state or (file.name.lower() in (BEST, LAST) and holds_run(file.parent)):
+            raise InputError(f"{path} belongs to a run, which needs it as it is. Give another --out.")
 
 
 def create(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
     """Makes a run's folder. A new one is filled under another name, so that it is whole from its first moment."""
     folder = out or RUNS / f"{name.replace('.', '-')}-{datetime.now():%Y%m%d-%H%M%S}"
     if out and out.is_dir():
+        refuse_used(out)  # before the lock leaves a file in it
         with locked(out):
             refuse_used(out)
             fill(out)
@@ -75,21 +87,22 @@ def create(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[PinnedFolder]:
     """Keeps other processes out. The system releases the lock when this one dies, however it does."""
     from filelock import FileLock, Timeout
 
     try:
-        held = FileLock(folder / LOCK, blocking=False).acquire()
+        pinned = PinnedFolder(folder)
+        held = FileLock(pinned.path / LOCK, blocking=False).acquire()
     except Timeout:
         raise InputError(f"Another process is training in {folder}. Stop it first, or give another --out.") from None
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}. Give another --out.") from None
     with held:
         remove_partials((folder / LOCK).parent)
-        for name in (BEST, LAST, CONFIG, MANIFEST, CURVES):
+        for name in (BEST, LAST, CONFIG, MANIFEST, CURVES, *TABLES):
             remove_partials(folder, name)
-        yield
+        yield pinned
 
 
 def find_weights(checkpoint: str | Path | None) -> Path:
@@ -103,7 +116,7 @@ def find_state(checkpoint: str | Path | None) -> Path:
 
 
 def folder_of(state: Path) -> Path | None:
-    """The run folder that this is the checkpoint of, unless it is a file on its own."""
+    """The run folder that this is the checkpoint of, unless it is a lone file."""
     return state.parent.parent if state.match(CHECKPOINT) else None
 
 

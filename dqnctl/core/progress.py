@@ -1,6 +1,7 @@
 """What a run tells of itself. Nothing here imports torch."""
 
 import time
+import warnings
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,8 +47,12 @@ class Progress:
         return max(0.0, min(left, self.time_limit + self.earlier_seconds - self.seconds) if self.time_limit else left)
 
 
+class RunWarning(UserWarning):
+    """Something about a run or an agent that its user should know."""
+
+
 class Watcher:
-    """Hears from a run. This one stays silent."""
+    """Hears from a run. This one only passes its warnings on to Python's `warnings`."""
 
     def note(self, message: str) -> None:
         """Something to tell the user."""
@@ -55,6 +60,7 @@ class Watcher:
     def warn(self, message: str) -> None:
         """Something that the user should hear even of one run among many."""
         self.note(message)
+        warnings.warn(message, RunWarning, stacklevel=2)
 
     def started(self, progress: Progress) -> None:
         """Training begins."""
@@ -86,7 +92,7 @@ class Result:
     seconds: float
     eval: "Evaluation | None"  # of the last weights
     best: Best | None
-    stopped_by: str  # steps, time, return, convergence, SIGINT or SIGTERM
+    stopped_by: str  # steps, time, return, convergence, or a signal's name
 
     @property
     def steps_per_second(self) -> float:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dqnctl.core.files import partial_path, replacing, sync, writing
-from dqnctl.core.folder import CHECKPOINT, LOCK, MANIFEST, PIECES
+from dqnctl.core.folder import BEST, CHECKPOINT, CURVES, EARLIER_BEST, LOCK, MANIFEST, PIECES
+from dqnctl.core.pinned import PinnedFolder
 
 File = tuple[str, bytes]
 
@@ -30,10 +31,11 @@ class Sender:
 
 
 class Receiver:
-    """Gathers files beside the folder, and moves them in together."""
+    """Gathers files, and moves them into the folder together. It keeps to that folder if it is renamed."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._draft = folder, partial_path(folder)
+        self._folder = folder
+        self._pinned = PinnedFolder(folder) if folder.is_dir() else None
         self._names: list[str] = []
 
     def add(self, name: str, content: bytes) -> None:
@@ -44,19 +46,30 @@ class Receiver:
         self._names.append(name)
 
     def commit(self, present: list[str]) -> None:
-        """`present` names all files of the original. Pieces of the memory that are not among them are deleted."""
+        """`present` names all files of the original. Those that the run has deleted are deleted here too."""
         with writing(self._folder):
-            if self._names and not self._folder.exists():
+            if self._pinned:
+                self._move_into(self._pinned.path, present)
+            elif self._names:
                 self._draft.rename(self._folder)
                 sync(self._folder.parent)
-            else:  # a checkpoint needs its pieces and its tables' rows, and the manifest tells that the run has ended
-                for name in sorted(self._names, key=lambda name: (name == MANIFEST, name == CHECKPOINT)):
-                    (self._folder / name).parent.mkdir(exist_ok=True)
-                    sync((self._draft / name).replace(self._folder / name).parent)
-            for piece in {*self._folder.glob(PIECES)} - {self._folder / name for name in present}:
-                piece.unlink()
+                self._pinned = PinnedFolder(self._folder)
         self.discard()
 
     def discard(self) -> None:
         self._names.clear()
         shutil.rmtree(self._draft, ignore_errors=True)
+
+    @property
+    def _draft(self) -> Path:
+        return partial_path((self._pinned.path / CHECKPOINT).with_name("incoming") if self._pinned else self._folder)
+
+    def _move_into(self, folder: Path, present: list[str]) -> None:
+        # A checkpoint needs its pieces and its tables' rows, and the manifest tells that the run has ended.
+        for name in sorted(self._names, key=lambda name: (name == MANIFEST, name == CHECKPOINT, name == BEST)):
+            (folder / name).parent.mkdir(exist_ok=True)
+            sync((self._draft / name).replace(folder / name).parent)
+        if CHECKPOINT in present:
+            deletable = {*folder.glob(PIECES), *(folder / name for name in (BEST, EARLIER_BEST, CURVES))}
+            for file in deletable - {folder / name for name in present}:
+                file.unlink(missing_ok=True)

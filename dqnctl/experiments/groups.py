@@ -2,24 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from dqnctl.config.layer import Layer, read_overrides
-from dqnctl.config.presets import stack
+from dqnctl.config.migrations import FORMAT_VERSION, migrated
 from dqnctl.core import folder as folders
 from dqnctl.core import user_code
 from dqnctl.core.files import write_text
+from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Watcher
 from dqnctl.distributed.cluster import refuse_unreachable
 from dqnctl.errors import InputError
 from dqnctl.experiments.pool import open_pool
-from dqnctl.planning.continuation import job_overrides
-from dqnctl.planning.plan import plan_run, plan_settings
+from dqnctl.planning.continuation import job_overrides, plan_again, refuse_stranger
+from dqnctl.planning.plan import Plan, plan_run, plan_settings
 from dqnctl.training.jobs import Job
 
 MAX_RUNS = 10_000
@@ -64,22 +64,27 @@ def train_group(
     cluster: str | None = None,
 ) -> GroupResult:
     """Trains each seed on each env. Left out, they are the preset's."""
-    members, overrides = Members(), list(overrides)
+    out, overrides, watcher = None if out is None else Path(out), list(overrides), watcher or Watcher()
+    format, earlier = _read_group(out) if resume and out and folders.is_group(out) else (FORMAT_VERSION, {})
+    plans: dict[str, Plan] = {}
     for env in dict.fromkeys(envs) or [""]:
-        values = plan_run(preset, [f"env.id={env}"] * bool(env) + overrides).values()
         place = re.sub(r"[^\w-]+", "-", env.rpartition(":")[2]) + "/" if len({*envs}) > 1 else ""
-        for seed in seeds or [values["run"]["seed"]]:
-            members[f"{place}seed-{seed}"] = values | {"run": values["run"] | {"seed": seed}}
-    if len(members) < len({*envs} or [0]) * len({*seeds} or [0]):
+        settings = [f"env.id={env}"] * bool(env) + overrides
+        asked = next((values for name, values in earlier.items() if name.startswith(place)), None)
+        plan = plan_again(preset, settings, asked, format, watcher.note) if asked else plan_run(preset, settings)
+        plans |= {f"{place}seed-{seed}": _with_seed(plan, seed) for seed in seeds or [plan.config.run.seed]}
+    if len(plans) < len({*envs} or [0]) * len({*seeds} or [0]):
         raise InputError("Two of the envs have the same name, and would share a folder. Train them one by one.")
-    if resume and out and folders.is_group(out):
-        return resume_group(out, _job_overrides(Path(out), members), jobs, watcher, cluster=cluster)
+    if out and earlier:
+        if list(earlier) != list(plans):
+            raise InputError(f"{out} was started with other seeds or envs. Give another --out.")
+        runs = {name: Job(out / name, x, job_overrides(out / name, x, plans[name])) for name, x in earlier.items()}
+        return _train(out, runs, jobs, watcher, cluster)
     refuse_unreachable(cluster)
-    folder = folders.create(
-        None if out is None else Path(out),
-        Path(preset).stem,
-        lambda new: write_text(new / folders.GROUP, json.dumps(members, indent=1) + "\n"),
-    )
+    for folder in [out, *(out / name for name in plans)] if out else []:
+        folders.refuse_used(folder)
+    listing = json.dumps({"format": FORMAT_VERSION, "runs": {name: x.values() for name, x in plans.items()}}, indent=1)
+    folder = folders.create(out, Path(preset).stem, lambda new: write_text(new / folders.GROUP, listing + "\n"))
     return resume_group(folder, [], jobs, watcher, cluster=cluster)
 
 
@@ -92,35 +97,54 @@ def resume_group(
     cluster: str | None = None,
 ) -> GroupResult:
     """Finishes what is unfinished. The overrides go to every run."""
-    group, overrides, watcher = Path(group), list(overrides), watcher or Watcher()
-    runs = [Job(group / name, values, overrides) for name, values in members_of(group).items()]
-    settings = stack([Layer(str(group / folders.GROUP), runs[0].values, from_user=False), read_overrides(overrides)])
-    user_code.trust(settings.named_code, remember=True)
-    for job in runs if trust_code else []:
-        user_code.trust(stack([Layer(str(group), job.values, from_user=False)]).config.code, remember=False)
-    with folders.locked(group), open_pool(plan_settings(settings), len(runs), jobs, cluster, watcher) as pool:
-        watcher.note(f"Training {len(runs)} runs in {group}, {pool.size} at a time")
-        for job in pool.run(iter(runs), len(runs)):
-            if job.error:
-                watcher.note(f"{job.folder} failed: {job.error}")
-            elif job.result and job.result.eval:
-                watcher.note(f"{job.folder}: {job.result.eval} at step {job.result.steps:,}")
-    return GroupResult(group, runs, pool.stopped_by)
+    group, overrides = Path(group), list(overrides)
+    runs = {name: Job(group / name, values, overrides) for name, values in members_of(group).items()}
+    for job in runs.values() if trust_code else []:
+        user_code.trust(job.settings().config.code, remember=False)
+    return _train(group, runs, jobs, watcher or Watcher(), cluster)
 
 
 def members_of(group: Path) -> Members:
+    return _read_group(group)[1]
+
+
+def _train(group: Path, runs: dict[str, Job], jobs: int | None, watcher: Watcher, cluster: str | None) -> GroupResult:
+    settings = next(iter(runs.values())).settings()
+    user_code.trust(settings.named_code, remember=True)
+    for job in runs.values():
+        if (job.folder / folders.CHECKPOINT).exists():
+            refuse_stranger(job.folder, job.values)
+    with folders.locked(group) as pinned, open_pool(plan_settings(settings), len(runs), jobs, cluster, watcher) as pool:
+        watcher.note(f"Training {len(runs)} runs in {group}, {pool.size} at a time")
+        for job in pool.run(_placed(runs, pinned), len(runs)):
+            if job.error:
+                watcher.note(f"{job.folder} failed: {job.error}")
+            elif job.result and job.result.eval:
+                watcher.note(f"{job.result.run}: {job.result.eval} at step {job.result.steps:,}")
+        return GroupResult(pinned.name, list(runs.values()), pool.stopped_by)
+
+
+def _placed(runs: dict[str, Job], group: PinnedFolder) -> Iterator[Job]:
+    """Each run goes where the group is when its turn comes, since the group may have been renamed by then."""
+    for name, job in runs.items():
+        job.folder = group.name / name
+        yield job
+
+
+def _with_seed(plan: Plan, seed: int) -> Plan:
+    run = plan.config.run.model_copy(update={"seed": seed})
+    return replace(plan, config=plan.config.model_copy(update={"run": run}))
+
+
+def _read_group(group: Path) -> tuple[int, Members]:
+    """The format that it was started in, and its runs."""
     path = group / folders.GROUP
     try:
-        members = TypeAdapter(Members).validate_json(path.read_bytes())
-    except (OSError, ValueError):
+        listing = dict(json.loads(path.read_bytes()))
+        format, runs = (int(listing["format"]), listing["runs"]) if "format" in listing else (2, listing)
+        members = TypeAdapter(Members).validate_python(runs)
+    except (OSError, ValueError, TypeError, KeyError):
         members = {}
     if not members or not all(re.fullmatch(r"([\w-]+/)?seed-\d+", name) for name in members):
-        raise InputError(f"{path} is not a whole list of runs. Each run in the group can still be loaded on its own.")
-    return members
-
-
-def _job_overrides(group: Path, members: Members) -> list[str]:
-    earlier = members_of(group)
-    if list(earlier) != list(members):
-        raise InputError(f"{group} was started with other seeds or envs. Give another --out.")
-    return [job_overrides(group, earlier[name], values) for name, values in members.items()][-1]
+        raise InputError(f"{path} is not a whole list of runs. Each run in the group can still be loaded by itself.")
+    return format, {name: migrated(values, format, asked=values) for name, values in members.items()}

@@ -3,13 +3,16 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dqnctl.checkpointing.header import read_header
 from dqnctl.config.atari import registration
+from dqnctl.core.folder import CHECKPOINT
 from dqnctl.errors import InputError
 from dqnctl.experiments import statistics
 from dqnctl.loggers.records import Record, find_records, grouped
@@ -17,29 +20,39 @@ from dqnctl.loggers.records import Record, find_records, grouped
 CREDIT = "Random and human scores: Wang et al. 2016, as listed in DeepMind's DQN Zoo (Apache-2.0)."
 
 
+class Outcome(NamedTuple):
+    value: float
+    steps: int
+    cut_short: int  # episodes of the final evaluation
+
+
 def report(runs: str | Path | Iterable[str | Path], area: bool = False) -> dict[str, Any]:
     """By each run's final evaluation or, with `area`, by the mean height of its curve of evaluations."""
     records = find_records([runs] if isinstance(runs, str | Path) else runs)
-    scores = {record.folder: score for record in records if (score := _score(record, area)) is not None}
-    scored = [record for record in records if record.folder in scores]
-    if not scored:
+    outcomes = {record: outcome for record in records if (outcome := _outcome(record, area))}
+    if not (scored := list(outcomes)):
         raise InputError("None of these runs has a final evaluation yet. Finish them with `dqnctl load`.")
     # Games can be pooled, once they are on one scale. Other envs' returns cannot.
     normalized = all(_baselines(record) for record in scored)
-    groups, by_task = [], []
-    for group in grouped(scored, ignored=["env.id"] * normalized):
+    groups, by_task, found = [], [], grouped(scored, ignored=["env.id"] * normalized)
+    counted = {record for group in found for record in group.records}
+    for group in found:
         listed, tasks = [], defaultdict[str, list[float]](list)
         for record in group.records:
-            raw, env = scores[record.folder], record.settings["env.id"]
+            (raw, steps, cut_short), env = outcomes[record], record.identity.settings["env.id"]
             random, human = (normalized and _baselines(record)) or (0, 1)
             tasks[env].append((raw - random) / (human - random))
             listed.append({"run": str(record.folder), "env": env, "return": raw, "score": tasks[env][-1]})
+            listed[-1] |= {"steps": steps, "cut_short": cut_short}
         low, high = statistics.interval(tasks)
         by_task.append(tasks)
         groups.append(
             {
                 "name": group.name,
+                "envs": list(tasks),
                 "runs": len(listed),
+                "steps": [extreme(run["steps"] for run in listed) for extreme in (min, max)],
+                "cut_short": sum(bool(run["cut_short"]) for run in listed),
                 "mean": float(np.mean([run["score"] for run in listed])),
                 "iqm": float(statistics.iqm(*tasks.values())),
                 "ci_low": low,
@@ -49,29 +62,44 @@ def report(runs: str | Path | Iterable[str | Path], area: bool = False) -> dict[
                 "scores": listed,
             }
         )
-    for entry, own in zip(groups, by_task, strict=True):
+    for entry, ours in zip(groups, by_task, strict=True):
         entry["beats"] = [
-            None if other is own else statistics.probability_of_improvement(own, other) for other in by_task
+            None if other is ours else statistics.probability_of_improvement(ours, other) for other in by_task
         ]
     return {
         "metric": "area" if area else "final",
         "human_normalized": normalized,
         "credit": CREDIT if normalized else None,
         "groups": groups,
-        "left_out": [str(record.folder) for record in records if record.folder not in scores],
+        "left_out": [str(record.folder) for record in records if record not in outcomes],
+        "copies": [str(record.folder) for record in scored if record not in counted],
     }
 
 
-def _score(record: Record, area: bool) -> float | None:
-    evals = record.table("evals")
+def _outcome(record: Record, area: bool) -> Outcome | None:
+    """None unless the run has ended, and its last weights were evaluated."""
+    evals, budget = record.table("evals"), record.identity.settings["run.steps"]
     steps, means = evals.get("step", np.zeros(0)), evals.get("mean", np.zeros(0))
-    if not len(means) or not (record.has_ended or steps[-1] >= record.settings["run.steps"]):
+    if not len(means) or steps[-1] < max(record.table("metrics").get("step", []), default=0):
         return None
-    if not area or len(means) == 1:
-        return float(means[-1])
-    # A run that stopped early on its goal counts as staying there, so that being quick does not cost it.
-    steps, means = np.append(steps, max(steps[-1], record.settings["run.steps"])), np.append(means, means[-1])
-    return float(np.average((means[1:] + means[:-1]) / 2, weights=np.diff(steps)))
+    if not record.identity.settings["eval.episodes"] or not (record.stopped_by or steps[-1] >= budget):
+        return None
+    value, reached = means[-1], int(steps[-1])
+    if area and steps[0] < reached:
+        if not record.stopped_early:  # one that stopped on its goal counts as staying there, so speed does not cost it
+            steps, means = np.append(steps, max(reached, budget)), np.append(means, value)
+        value = np.average((means[1:] + means[:-1]) / 2, weights=np.diff(steps))
+    return Outcome(float(value), reached, _cut_short(record, evals.get("cut_short", [np.nan])[-1]))
+
+
+def _cut_short(record: Record, logged: float) -> int:
+    if not np.isnan(logged):
+        return int(logged)
+    with suppress(InputError):  # format 2 noted it only in the checkpoint
+        train_state = read_header(record.folder / CHECKPOINT).train_state
+        if train_state and train_state.evaluation:
+            return train_state.evaluation.cut_short
+    return 0
 
 
 def _baselines(record: Record) -> tuple[float, float] | None:

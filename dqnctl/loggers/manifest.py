@@ -9,7 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from dqnctl.checkpointing.header import FORMAT_VERSION
+from dqnctl.config.identity import Identity
+from dqnctl.config.migrations import FORMAT_VERSION
 from dqnctl.core.files import write_text
 from dqnctl.core.folder import MANIFEST
 from dqnctl.core.machine import processor, usable_cores
@@ -17,7 +18,7 @@ from dqnctl.core.machine import processor, usable_cores
 PACKAGES = ("dqnctl", "torch", "gymnasium", "ale-py", "numpy")
 
 
-def write_manifest(folder: Path, step: int, devices: dict[str, str], code: dict[str, str]) -> None:
+def write_manifest(folder: Path, step: int, devices: dict[str, str], identity: Identity) -> None:
     """Describes the command that starts a run. Each that continues it is added under `continued`."""
     call: dict[str, Any] = {
         "started": datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -25,12 +26,18 @@ def write_manifest(folder: Path, step: int, devices: dict[str, str], code: dict[
         "command": sys.argv,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
         "hardware": {"system": platform.platform(), "processor": processor(), "cores": usable_cores(), **devices},
-        "code": code,
+        "code": dict(identity.code),
     }
+    present = {"format": FORMAT_VERSION, "stopped_by": None, "history": identity.history}
     if earlier := read_manifest(folder):
-        _store(folder, earlier | {"stopped_by": None, "continued": [*earlier.get("continued", []), call]})
+        _store(folder, earlier | present | {"continued": [*earlier.get("continued", []), call]})
     else:
-        _store(folder, {"format": FORMAT_VERSION, "stopped_by": None, **call})
+        _store(folder, present | call)
+
+
+def calls_in(manifest: dict[str, Any]) -> list[dict[str, Any]]:
+    """The description of each command that has trained the run."""
+    return [manifest, *manifest.get("continued", [])] if manifest else []
 
 
 def note_ending(folder: Path, stopped_by: str) -> None:

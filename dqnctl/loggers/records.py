@@ -8,66 +8,120 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dqnctl.config.fields import flat
+from dqnctl.config.identity import Identity, named_files, shown
 from dqnctl.config.layer import read_file
+from dqnctl.config.migrations import FORMAT_VERSION, migrated
 from dqnctl.core.folder import CONFIG, MANIFEST
 from dqnctl.errors import InputError
 from dqnctl.loggers.csv_log import Columns, read_table
-from dqnctl.loggers.manifest import read_manifest
+from dqnctl.loggers.history import history_in
+from dqnctl.loggers.manifest import calls_in, read_manifest
 
-# They change neither what is learned nor how it is measured, beyond rounding.
-INCIDENTAL = {
-    *("description", "env.workers", "env.restore", "eval.streams", "run.seed", "run.device", "run.threads"),
-    *("run.precision", "run.compile", "run.log_every", "run.checkpoint_every", "run.tensorboard"),
-}
+NOT_SETTINGS = ("code", "history", "stopped")  # what else can set groups apart
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Record:
     folder: Path
-    settings: dict[str, Any]  # by dotted key
+    settings: dict[str, Any]  # those that apply, by dotted key
+    identity: Identity
+    manifest: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        manifest = read_manifest(folder)
+        values = migrated(read_file(folder / CONFIG, from_user=False).values, manifest.get("format", FORMAT_VERSION))
+        code = calls_in(manifest)[-1].get("code") if manifest else {}
+        identity = Identity.of(values, code, history_in(folder, manifest), folder / CONFIG)
+        return cls(folder, dict(flat(values)), identity, manifest)
 
     @property
-    def has_ended(self) -> bool:
-        return bool(read_manifest(self.folder).get("stopped_by"))
+    def stopped_by(self) -> str | None:
+        return self.manifest.get("stopped_by")
+
+    @property
+    def stopped_early(self) -> str | None:
+        """How long it was given, if its time ran out before its steps did."""
+        if self.stopped_by != "time":
+            return None
+        commands = len(calls_in(self.manifest))
+        return f"by a time limit of {self.settings['run.time_limit']:g} s" + f" in command {commands}" * (commands > 1)
 
     def table(self, name: str) -> Columns:
         return read_table(self.folder / f"{name}.csv")
+
+    def is_copy_of(self, other: "Record") -> bool:
+        """Whether all its episodes are the other's first ones, given that they share their identity and seed."""
+        columns = [("episodes", "step"), ("episodes", "return"), ("evals", "mean")]
+        none = np.zeros(0)
+        pairs = [(self.table(name).get(column, none), other.table(name).get(column, none)) for name, column in columns]
+        return all(np.array_equal(ours, theirs[: len(ours)]) for ours, theirs in pairs)
 
 
 @dataclass(frozen=True)
 class Group:
     name: str
     records: list[Record]
-    differences: dict[str, Any]  # its value of each setting that is not the same in all groups
+    differences: dict[str, Any]  # its value of each setting, and of NOT_SETTINGS, that is not the same in all groups
 
 
 def find_records(paths: Iterable[str | Path]) -> list[Record]:
     """Each path is a run folder, or has run folders below it."""
     folders: dict[Path, Path] = {}
     for path in map(Path, paths):
-        found = [path / MANIFEST] if (path / MANIFEST).exists() else sorted(path.glob(f"**/{MANIFEST}"))
-        if not found:
+        manifests = [path / MANIFEST] if (path / MANIFEST).exists() else sorted(path.glob(f"**/{MANIFEST}"))
+        if not (found := [manifest.parent for manifest in manifests if manifest.with_name(CONFIG).exists()]):
             raise InputError(f"There is no run in {path}.")
-        folders |= {manifest.parent.resolve(): manifest.parent for manifest in found}
-    return [
-        Record(folder, dict(flat(read_file(folder / CONFIG, from_user=False).values))) for folder in folders.values()
-    ]
+        folders |= {folder.resolve(): folder for folder in found}
+    return [Record.read(folder) for folder in folders.values()]
 
 
-def grouped(records: Sequence[Record], ignored: Iterable[str] = ()) -> list[Group]:
-    keys = [
-        key for key in {key: 0 for record in records for key in record.settings} if key not in {*INCIDENTAL, *ignored}
-    ]
-    differing = [key for key in keys if len({repr(record.settings.get(key)) for record in records}) > 1]
-    members: dict[str, list[Record]] = defaultdict(list)
+def without_copies(records: Sequence[Record]) -> list[Record]:
+    """Copies of a run, and exact repeats of it, are one run. The one that got furthest stands for them."""
+    kept: dict[tuple[str, int], list[Record]] = defaultdict(list)
     for record in records:
-        members[repr([record.settings.get(key) for key in differing])].append(record)
-    differences = [{key: group[0].settings.get(key) for key in differing} for group in members.values()]
+        same_seed = kept[record.identity.digest(), record.identity.seed]
+        if not any(record.is_copy_of(other) for other in same_seed):
+            same_seed[:] = [*(other for other in same_seed if not other.is_copy_of(record)), record]
+    originals = {record for same_seed in kept.values() for record in same_seed}
+    return [record for record in records if record in originals]
+
+
+def grouped(records: Sequence[Record], ignored: Sequence[str] = ()) -> list[Group]:
+    members: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
+    for record in without_copies(records):
+        members[record.identity.digest(ignored), record.stopped_early].append(record)
+    differences = _differences([group[0] for group in members.values()], ignored)
     names = [_name([record.folder for record in group]) for group in members.values()]
     if len({*names}) < len(names) or not all(names):  # the folders do not tell them apart
-        names = [", ".join(f"{key}={value}" for key, value in own.items()) or "runs" for own in differences]
+        names = [listed(values) or "runs" for values in differences]
     return [Group(*fields) for fields in zip(names, members.values(), differences, strict=True)]
+
+
+def listed(differences: dict[str, Any]) -> str:
+    phrases = {"code": "{1}", "history": "{1}", "stopped": "{0} {1}"}
+    given = {key: shown(value) for key, value in differences.items() if value is not None or key not in phrases}
+    return ", ".join(phrases.get(key, "{0}={1}").format(key, value) for key, value in given.items())
+
+
+def _differences(records: list[Record], ignored: Sequence[str]) -> list[dict[str, Any]]:
+    shared_code = set.intersection(*({*record.identity.code.values()} for record in records))
+    described = [
+        {key: value for key, value in record.identity.settings.items() if key in record.settings and key not in ignored}
+        | {
+            "code": named_files(record.identity.code, shared_code) or None,
+            "history": "; ".join(record.identity.history) or None,
+            "stopped": record.stopped_early,
+        }
+        for record in records
+    ]
+    compared = [record.identity.settings | values for record, values in zip(records, described, strict=True)]
+    keys = dict.fromkeys(key for values in described for key in values)
+    differing = [key for key in keys if len({shown(values.get(key)) for values in compared}) > 1]
+    return [{key: values.get(key) for key in differing} for values in described]
 
 
 def _name(folders: list[Path]) -> str:

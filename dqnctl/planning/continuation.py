@@ -1,70 +1,58 @@
 """Decides whether, and under which settings, a stored run goes on. Nothing here imports torch."""
 
-from contextlib import suppress
+import json
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dqnctl.checkpointing.best import best_in
 from dqnctl.checkpointing.header import Header, TrainState, read_header
-from dqnctl.config.fields import flat
-from dqnctl.config.kinds import is_code
-from dqnctl.config.layer import Layer, read_overrides
+from dqnctl.config.fields import MACHINE_KEYS, flat, scope_of
+from dqnctl.config.identity import Identity, shown
+from dqnctl.config.kinds import Section, is_code
+from dqnctl.config.layer import Layer, nested, read_overrides
 from dqnctl.config.merge import Settings
-from dqnctl.config.presets import stack
+from dqnctl.config.migrations import FORMAT_VERSION
+from dqnctl.config.presets import load_preset, stack
 from dqnctl.config.schema import Config
+from dqnctl.config.scopes import Defines
 from dqnctl.core import user_code
-from dqnctl.core.folder import BEST, load_command
-from dqnctl.core.progress import Best, Result
+from dqnctl.core.folder import CHECKPOINT, load_command
+from dqnctl.core.progress import Result
 from dqnctl.errors import InputError
-from dqnctl.planning.plan import Plan, plan_settings
-
-MACHINE_KEYS = ("device", "threads", "precision", "compile")  # of `run`
-
-# Another node or job may want these otherwise, and the experiment is still the same.
-_JOB_SETTINGS = (
-    *(f"run.{key}" for key in MACHINE_KEYS),
-    *("description", "env.workers", "env.restore", "run.time_limit", "run.tensorboard", "run.checkpoint_every"),
-)
-# The stored state means the same under any value of these.
-_FREE_SETTINGS = (
-    *_JOB_SETTINGS,
-    *("run.steps", "run.stop_at_return", "run.log_every", "eval", "env.id", "env.kwargs", "env.max_episode_steps"),
-    *("memory.warmup", "memory.beta", "memory.sort_every", "memory.sequence.eta"),
-    *("env.wrappers", "policy.kwargs", "learner.loss_kwargs"),
-    *(f"policy.{key}" for key in ("epsilon", "temperature", "base", "alpha")),
-    *(f"learner.{key}" for key in ("gamma", "double", "munchausen", "loss", "batch_size", "train_every", "updates")),
-    *("learner.grad_clip", "learner.stop_change", "learner.target.every", "learner.target.tau", "learner.optimizer.lr"),
-    *(f"learner.optimizer.{key}" for key in ("eps", "beta1", "beta2", "decay")),
-)
+from dqnctl.loggers.manifest import read_manifest
+from dqnctl.planning.plan import Plan, plan_run, plan_settings
 
 
 def stored_settings(path: Path, header: Header, overrides: list[str], trust_code: bool) -> Settings:
     """The stored config, with what was `auto` left to this machine again, and then the overrides."""
     auto = header.train_state.auto if header.train_state else MACHINE_KEYS
     this_machine = Layer("this machine", {"run": dict.fromkeys(auto, "auto")}, from_user=False)
-    settings = stack([Layer(str(path), header.config, from_user=False), this_machine, read_overrides(overrides)])
+    layers = [Layer(str(path), header.config, from_user=False), this_machine, read_overrides(overrides)]
+    settings = stack(layers, under_way=bool(header.train_state and header.step))
     user_code.trust(settings.named_code, remember=True)
     if trust_code:
         user_code.trust(settings.config.code, remember=False)
     return settings
 
 
-def refuse_changes(settings: Settings, header: Header, allowed: tuple[str, ...], why: str) -> None:
+def refuse_changes(settings: Settings, may_change: Callable[[str], bool], why: str) -> None:
     """The user's code may always be named anew, in case it has moved."""
-    before, now = dict(flat(header.config)), dict(flat(settings.config.model_dump()))
     for key, origin in settings.origins.items():
-        moved_code = is_code(before.get(key)) and now.get(key) in settings.config.code
-        if origin.chosen and not moved_code and not _is_among(key, allowed):
-            raise settings.error(f"{key} {why}", key)
+        if origin.chosen and not may_change(key):
+            value = settings.value(key)
+            is_judged_by_its_keys = isinstance(origin.inherited, dict) and isinstance(value, Section)
+            if not is_judged_by_its_keys and not (is_code(origin.inherited) and value in settings.config.code):
+                raise settings.error(f"{key} {why}", key)
 
 
 def plan_continuation(path: Path, header: Header, overrides: list[str], trust_code: bool) -> Plan:
     settings = stored_settings(path, header, overrides, trust_code)
     if header.train_state:
         warm_start = "To start a new run from its weights, load a weights file such as last.safetensors."
-        refuse_changes(
-            settings, header, _FREE_SETTINGS, f"cannot change, as the stored state would not fit. {warm_start}"
-        )
+        why = f"cannot change, as the stored state would not fit. {warm_start}"
+        refuse_changes(settings, lambda key: not scope_of(key).fixed, why)
     plan = plan_settings(settings)
     if header.train_state and not plan.config.run.checkpoint_every:
         raise settings.error("a run that has a checkpoint keeps it up to date.", "run.checkpoint_every")
@@ -74,19 +62,59 @@ def plan_continuation(path: Path, header: Header, overrides: list[str], trust_co
     return replace(plan, any_device=not any(text.startswith("run.device") for text in overrides))
 
 
-def job_overrides(folder: Path, asked: dict[str, Any], given: dict[str, Any]) -> list[str]:
-    """What `train --resume` may change in a run. Any other difference from how it was started is refused."""
-    # Through the schema, so that a setting which is newer than the run counts with its default.
-    before = dict(flat(stack([Layer(str(folder), asked, from_user=False)]).config.model_dump(mode="json")))
-    now = dict(flat(stack([Layer("the preset", given, from_user=False)]).config.model_dump(mode="json")))
-    changed = [key for key in before | now if before.get(key) != now.get(key)]
-    if refused := [key for key in changed if not _is_among(key, _JOB_SETTINGS)]:
-        differences = "; ".join(f"{key} was {before.get(key)} and is now {now.get(key)}" for key in refused)
+def plan_again(
+    preset: str | Path, overrides: list[str], asked: dict[str, Any], format: int, note: Callable[[str], None]
+) -> Plan:
+    """The plan of a command that may have started a run before, which then stored `asked` in this format.
+
+    Defaults may have changed since an earlier format. So what the command leaves unset stays as that run has it.
+    """
+    if format >= FORMAT_VERSION:
+        return plan_run(preset, overrides)
+    defaults = nested({key: value for key, value in flat(asked) if scope_of(key).defines != Defines.EXECUTION})
+    plan = plan_run(preset, overrides, defaults)
+    kept, today = Identity.of(plan.values()), Identity.of(load_preset(preset, overrides).config.model_dump(mode="json"))
+    if keys := [key for key in kept.changed_settings(today) if key in dict(flat(plan.values()))]:
+        listed = ", ".join(f"{key}={shown(kept.settings.get(key))}" for key in keys)
+        note(f"An earlier dqnctl started this run with {listed}. It keeps what the command leaves unset.")
+    return plan
+
+
+def job_overrides(folder: Path, asked: dict[str, Any], plan: Plan) -> list[str]:
+    """What takes the run that was started with `asked` to this plan, for `train --resume`.
+
+    That is how it is run, and where its code lies. Any other difference is refused.
+    """
+    header = read_header(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
+    before, given, code = dict(flat(asked)), dict(flat(plan.values())), plan.config.code
+    moved = [key for key, value in given.items() if value != before.get(key) and _names_code(value, code)]
+    # An edit in place is reported as the run goes on. Other code in another place is another run's.
+    earlier = Identity.of(asked, header.code if header and moved else None)
+    if differences := earlier.differences(plan.identity()):
         raise InputError(
-            f"{folder} was started with other settings: {differences}. Give another --out, or change them on purpose "
-            f"with `{load_command(folder)} KEY=VALUE`."
+            f"{folder} was started with other settings: {'; '.join(differences)}. Give another --out, or change them "
+            f"on purpose with `{load_command(folder)} KEY=VALUE`."
         )
-    return [f"{key}={'null' if now[key] is None else now[key]}" for key in changed if key != "description"]
+    if header and header.train_state:
+        before = dict(flat(header.config)) | {f"run.{key}": "auto" for key in header.train_state.auto}
+    changed = [key for key in given if scope_of(key).defines == Defines.EXECUTION and given[key] != before.get(key)]
+    return [f"{key}={json.dumps(given[key], ensure_ascii=False)}" for key in dict.fromkeys(changed + moved)]
+
+
+def refuse_stranger(folder: Path, values: dict[str, Any]) -> None:
+    """A group or a study goes on only with a run that was started with the settings that it has for that folder."""
+    if not (train_state := read_header(folder / CHECKPOINT).train_state):
+        return
+    found, expected = dict(flat(train_state.asked)), dict(flat(values))
+    for key in found | expected:
+        scope = scope_of(key)
+        # Format 2 counted the overrides of `load GROUP` among the settings that a run was started with.
+        is_known = train_state.first_format >= FORMAT_VERSION or scope.fixed or key == "env.id"
+        if is_known and scope.defines != Defines.EXECUTION and found.get(key) != expected.get(key):
+            raise InputError(
+                f"{folder} holds another run than the one that belongs there: its {key} is {shown(found.get(key))}, "
+                f"not {shown(expected.get(key))}. Move it away."
+            )
 
 
 def reached_return(config: Config, train_state: TrainState, step: int) -> bool:
@@ -99,7 +127,10 @@ def finished(folder: Path, header: Header, config: Config) -> Result | None:
     train_state, step = header.train_state, header.step
     assert train_state
     final = train_state.evaluation if train_state.evaluated_step == step else None
-    if reached_return(config, train_state, step):
+    if read_manifest(folder).get("stopped_by") not in ("steps", "return"):  # its folder has yet to be put in order
+        return None
+    has_same_task = header.identity().has_same_task(Identity.of(config.model_dump(mode="json")))
+    if has_same_task and reached_return(config, train_state, step):
         stopped_by = "return"
     elif step >= config.run.steps and (final or not config.eval.episodes) and train_state.logged_step == step:
         stopped_by = "steps"
@@ -110,12 +141,5 @@ def finished(folder: Path, header: Header, config: Config) -> Result | None:
     )
 
 
-def best_in(folder: Path) -> Best | None:
-    with suppress(InputError):  # with the file gone, the next evaluation is the best
-        header = read_header(folder / BEST)
-        return None if header.mean is None else Best(header.step, header.mean)
-    return None
-
-
-def _is_among(key: str, allowed: tuple[str, ...]) -> bool:
-    return any(key == name or key.startswith(f"{name}.") for name in allowed)
+def _names_code(value: Any, references: list[str]) -> bool:
+    return any(json.dumps(reference) in json.dumps(value) for reference in references)

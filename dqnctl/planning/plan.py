@@ -1,7 +1,7 @@
 """Checks a preset against its env and this machine, before torch is imported or a folder is made."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from importlib.util import find_spec
 from operator import getitem
@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from dqnctl.config import schema
-from dqnctl.config.kinds import Schedule, Section
-from dqnctl.config.layer import to_yaml
+from dqnctl.config.budget import in_steps, schedules
+from dqnctl.config.identity import Identity
+from dqnctl.config.kinds import Schedule, Section, is_code
+from dqnctl.config.layer import nested, overlaid, to_yaml
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import load_preset
 from dqnctl.config.rules import refuse_contradictions, support
-from dqnctl.config.unused import refuse_unused_choices, unused_keys
+from dqnctl.config.unused import EnvTraits, refuse_unused_choices, unused_keys
 from dqnctl.core import user_code
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs import EnvFactory, make_factory
@@ -31,6 +33,8 @@ class Plan:
     factory: EnvFactory
     unused: tuple[str, ...]  # keys that do not apply
     any_device: bool = False  # another will do if `run.device` is missing
+    shares: dict[str, str] = field(default_factory=dict)  # the lengths of schedules that are shares of the run
+    asked: dict[str, Any] | None = None  # what a group has noted for this run, before any later overrides
 
     @property
     def spaces(self) -> Spaces:
@@ -48,18 +52,34 @@ class Plan:
     def updates(self) -> int:
         return estimates.updates(self.config)
 
+    @property
+    def task_code(self) -> list[str]:
+        return _task_code(self.config)
+
+    def identity(self) -> Identity:
+        return Identity.of(self.values(), user_code.fingerprints(self.config.code))
+
     def values(self) -> dict[str, Any]:
-        """Every setting that applies."""
-        return _without(self.config, self.unused)
+        """Every setting that applies, as it is stored. Shares of the run stay shares, to follow a later budget."""
+        return _without(overlaid(_dumped(self.config), nested(self.shares)), self.unused)
 
     def yaml(self) -> str:
         return to_yaml(self.values())
 
 
-def plan_run(preset: str | Path, overrides: Iterable[str] = ()) -> Plan:
-    settings = load_preset(preset, overrides)
+def plan_run(preset: str | Path, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Plan:
+    settings = load_preset(preset, overrides, unset)
     user_code.trust(settings.named_code, remember=True)
     return plan_settings(settings)
+
+
+def preset_values(preset: str | Path) -> dict[str, Any]:
+    """Every setting that applies, without importing or trusting any code. A custom env may use any of the env's."""
+    settings = load_preset(preset)
+    if not _task_code(settings.config):
+        return plan_settings(settings).values()
+    anything = EnvTraits(atari=False, image=True, mask=True, box_actions=True, bounded_values=True)
+    return _without(_dumped(settings.config), [entry.key for entry in unused_keys(settings.config, anything)])
 
 
 def plan_settings(settings: Settings) -> Plan:
@@ -81,7 +101,9 @@ def fit_to_env(settings: Settings) -> Plan:
     refuse_unused_choices(settings, unused)
     keys = tuple(entry.key for entry in unused)
     # Unused keys go back to their defaults, so that the run is exactly the one that its config.yaml describes.
-    return Plan(schema.Config.model_validate(_without(settings.config, keys)), factory, keys)
+    config = schema.Config.model_validate(_without(_dumped(settings.config), keys))
+    shares = {f"{key}.steps": x.steps for key, x in schedules(config) if isinstance(x.steps, str)}
+    return Plan(config, factory, keys, shares=shares)
 
 
 def settled(config: schema.Config, has_image: bool) -> schema.Config:
@@ -89,8 +111,8 @@ def settled(config: schema.Config, has_image: bool) -> schema.Config:
 
     def fixed(section: Section) -> Iterator[tuple[str, Any]]:
         for name, value in section:
-            if isinstance(section, Schedule) and name == "steps" and isinstance(value, str):
-                yield name, max(1, round(float(value.rstrip("%")) / 100 * config.run.steps))
+            if isinstance(section, Schedule) and name == "steps":
+                yield name, in_steps(value, config.run.steps)
             elif name == "streams" and value == "auto":
                 yield name, EVAL_STREAMS if config.eval.episodes or config.env.streams > 1 else 1
             elif name == "torso" and value == "auto":
@@ -103,8 +125,15 @@ def settled(config: schema.Config, has_image: bool) -> schema.Config:
     return schema.Config.model_validate(dict(fixed(config)))
 
 
-def _without(config: schema.Config, keys: Iterable[str]) -> dict[str, Any]:
-    values = config.model_dump(mode="json", exclude={"tune"})
+def _task_code(config: schema.Config) -> list[str]:
+    return [name for name in (config.env.id, *(wrapper.type for wrapper in config.env.wrappers)) if is_code(name)]
+
+
+def _dumped(config: schema.Config) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude={"tune"})
+
+
+def _without(values: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     for key in keys:
         *sections, name = key.split(".")
         reduce(getitem, sections, values).pop(name, None)

@@ -3,9 +3,11 @@
 import time
 from pathlib import Path
 
+from dqnctl.checkpointing.best import back_up_best
 from dqnctl.checkpointing.checkpoints import Checkpoints
 from dqnctl.checkpointing.header import Header, TrainState
 from dqnctl.checkpointing.tensors import write_tensors
+from dqnctl.config.identity import Identity
 from dqnctl.core.folder import BEST, LAST
 from dqnctl.core.schedule import multiples
 from dqnctl.envs import pooled
@@ -19,8 +21,11 @@ MEASURABLE_BYTES = 100e6
 
 
 class Checkpointer:
-    def __init__(self, plan: Plan, loop: Loop, train_state: TrainState, latest: Header | None) -> None:
-        self._plan, self._loop, self._train_state = plan, loop, train_state
+    def __init__(
+        self, plan: Plan, identity: Identity, loop: Loop, train_state: TrainState, latest: Header | None
+    ) -> None:
+        self._plan, self._identity, self._loop, self._train_state = plan, identity, loop, train_state
+        self._best_is_of_checkpoint = latest is not None
         self._checkpoints = Checkpoints(latest)
         self._saved_at = time.perf_counter()
         self._next_look = self._saved_at + SECONDS_AT_RISK
@@ -41,6 +46,7 @@ class Checkpointer:
         if self._plan.config.run.checkpoint_every:
             state = snapshot(self._loop, self._train_state)
             self._checkpoints.write(folder, self._header(train_state=self._train_state), state, edits(self._loop))
+            self._best_is_of_checkpoint = True
         self.save_last(folder)
         self._saved_at = time.perf_counter()
         self._next_look = self._saved_at + SECONDS_AT_RISK
@@ -51,6 +57,9 @@ class Checkpointer:
         write_tensors(folder / LAST, self._loop.parts.network.state_dict(), self._header())
 
     def save_best(self, folder: Path, mean: float) -> None:
+        if self._best_is_of_checkpoint:
+            back_up_best(folder)
+            self._best_is_of_checkpoint = False
         write_tensors(folder / BEST, self._loop.parts.network.state_dict(), self._header(mean=mean))
 
     def _header(self, mean: float | None = None, train_state: TrainState | None = None) -> Header:
@@ -61,6 +70,8 @@ class Checkpointer:
             mean,
             train_state,
             pooled(self._loop.envs.statistics),
+            code=dict(self._identity.code),
+            history=list(self._identity.history),
         )
 
     def _unsaved_bytes(self) -> int:

@@ -7,10 +7,11 @@ import numpy as np
 
 from dqnctl.config import schema
 from dqnctl.core.evaluation import Evaluation
+from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Best
 from dqnctl.training.loop import Loop
 
-SLACK = 1.5  # values may pass their bound by this factor, and by 1 for a new network's own noise
+SLACK = 1.5  # values may pass their bound by this factor, and by 1 for the noise of a new network
 
 
 class Diagnosis:
@@ -33,8 +34,9 @@ class Diagnosis:
                 if not low - margin <= value <= high + margin:
                     self._say(
                         "support",
-                        f"An episode had a discounted return of {value:,.1f}, and the categorical head ends at "
-                        f"{low:g} and {high:g}. It cannot tell such returns apart. Widen network.head.v_min and v_max.",
+                        f"An episode had a discounted return of {format_number(value)}, and the categorical head ends "
+                        f"at {low:g} and {high:g}. It cannot tell such returns apart. Widen network.head.v_min and "
+                        "v_max.",
                     )
             discounted[stream] = 0
 
@@ -49,9 +51,9 @@ class Diagnosis:
                 low, high = (reward / (1 - learner.gamma) for reward in self._rewards)
                 self._say(
                     "values",
-                    f"The mean value is {q_mean:,.1f}, and the rewards so far allow only {low:,.1f} to {high:,.1f}. "
-                    "The values are running away. Lower learner.optimizer.lr, raise learner.target.every, or set "
-                    "learner.double=true.",
+                    f"The mean value is {format_number(q_mean)}, and the rewards so far allow only "
+                    f"{format_number(low)} to {format_number(high)}. The values are running away. Lower "
+                    "learner.optimizer.lr, raise learner.target.every, or set learner.double=true.",
                 )
 
     def after_evaluation(self, evaluation: Evaluation, best: Best, untrained: float | None) -> None:
@@ -61,8 +63,9 @@ class Diagnosis:
         if best.mean - untrained > noise and drop > max(noise, 0.5 * (best.mean - untrained)):
             self._say(
                 "collapse",
-                f"The evaluation has fallen from {best.mean:,.2f} at step {best.step:,} to {evaluation.mean:,.2f}. The "
-                "best weights are kept. If it does not recover, lower learner.optimizer.lr or raise memory.capacity.",
+                f"The evaluation has fallen from {format_number(best.mean)} at step {best.step:,} to "
+                f"{format_number(evaluation.mean)}. The best weights are kept. If it does not recover, lower "
+                "learner.optimizer.lr or raise memory.capacity.",
             )
 
     def _allows(self, value: float) -> bool:

@@ -1,6 +1,5 @@
 """Keeps a run's tables, and its progress, up to date."""
 
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -10,6 +9,7 @@ from dqnctl.checkpointing.header import TrainState
 from dqnctl.config import schema
 from dqnctl.core.evaluation import Evaluation
 from dqnctl.core.folder import EPISODES, EVALS, METRICS, VALUES
+from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Progress
 from dqnctl.loggers.csv_log import CsvLog
 from dqnctl.loggers.tensorboard import TensorBoard
@@ -20,7 +20,7 @@ FIRST_EPISODES = 10
 
 
 class Logger:
-    def __init__(self, folder: Path, loop: Loop, train_state: TrainState, progress: Progress) -> None:
+    def __init__(self, folder: PinnedFolder, loop: Loop, train_state: TrainState, progress: Progress) -> None:
         self._loop, self._train_state, self._progress = loop, train_state, progress
         policy, streams = loop.config.policy, loop.config.env.streams
         # On Ape-X's ladder, the returns of the exploring half say little about the policy.
@@ -35,16 +35,16 @@ class Logger:
         varying = [*loop.parts.schedules, *self._halves]
         columns = {
             EPISODES: ["step", "stream", "return", "length", "seconds", *extras],
-            EVALS: ["step", "mean", "std", "seconds"],
+            EVALS: ["step", "mean", "std", "seconds", "cut_short"],
             METRICS: ["step", "updates", *loop.parts.learner.metric_names, *varying, "steps_per_second", "seconds"],
         }
         if self._agent and (values := self._agent.all_values()) is not None:
             columns[VALUES] = ["step", *(f"q{state}_{action}" for state, action in np.ndindex(values.shape))]
         self._tables = {
-            name: CsvLog(folder / name, columns[name], train_state.table_rows.get(name, 0)) for name in columns
+            name: CsvLog(folder, name, columns[name], train_state.table_rows.get(name, 0)) for name in columns
         }
         self._episodes, self._evals, self._metrics, *_ = self._tables.values()
-        self._board = TensorBoard(folder, loop.now) if loop.config.run.tensorboard else None
+        self._board = TensorBoard(folder.path, loop.now) if loop.config.run.tensorboard else None
         self._unwritten: list[list[float]] = []
         self.restart_rate()
 
@@ -69,7 +69,8 @@ class Logger:
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
         self._train_state.evaluated_step, self._train_state.evaluation = self._loop.now, evaluation
-        self._evals.extend([(self._loop.now, evaluation.mean, evaluation.std, round(self._progress.seconds, 3))])
+        seconds = round(self._progress.seconds, 3)
+        self._evals.extend([(self._loop.now, evaluation.mean, evaluation.std, seconds, evaluation.cut_short)])
         if self._board:
             self._board.add(self._loop.now, "eval", {"mean": evaluation.mean, "std": evaluation.std})
 
@@ -97,7 +98,7 @@ class Logger:
             self._board.close()
 
     def sync(self) -> None:
-        """Puts all that has happened on the disk, and notes in the standing how much that is."""
+        """Puts all that has happened on the disk, and notes in the train state how much that is."""
         train_state, progress = self._train_state, self._progress
         self._write_episodes()
         for name, table in self._tables.items():

@@ -1,20 +1,20 @@
 """Follows the loop: has it logged, evaluated and saved, and decides when to stop."""
 
-from pathlib import Path
-
 import torch
 
 from dqnctl.agent import Agent
+from dqnctl.checkpointing.best import best_in
 from dqnctl.checkpointing.header import TrainState
 from dqnctl.core.folder import load_command
+from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Best, Interrupted, Progress, Result, Watcher
 from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
-from dqnctl.core.signals import DeferredSignals, Signalled
+from dqnctl.core.signals import DeferredSignals, Signalled, called_exit
 from dqnctl.envs import pooled
 from dqnctl.errors import RunError
 from dqnctl.loggers.manifest import note_ending
-from dqnctl.planning.continuation import best_in, reached_return
+from dqnctl.planning.continuation import reached_return
 from dqnctl.planning.plan import Plan
 from dqnctl.training.checkpointer import Checkpointer
 from dqnctl.training.diagnosis import Diagnosis
@@ -30,7 +30,7 @@ class Run:
         self,
         plan: Plan,
         loop: Loop,
-        folder: Path,
+        folder: PinnedFolder,
         train_state: TrainState,
         checkpointer: Checkpointer,
         progress: Progress,
@@ -40,27 +40,29 @@ class Run:
         self._checkpointer, self._progress, self._watcher = checkpointer, progress, watcher
         self._logger = Logger(folder, loop, train_state, progress)
         self._diagnosis = Diagnosis(loop, watcher.warn)
-        self._best = best_in(folder)
+        self._best = best_in(folder.path)
 
     def train(self, signals: DeferredSignals) -> Result:
         self._signals = signals
         self._watcher.started(self._progress)
         try:
             stopped_by = self._follow_loop()
-        except (Signalled, Exception) as error:
+        except BaseException as error:
             # Whatever went wrong, a state that is whole and sound is worth keeping.
             if self._loop.busy != "agent" and self._is_sound():
                 self._save()
-            if not signals.received:
-                if self._plan.config.run.checkpoint_every:
-                    error.add_note(f"To go on from the last checkpoint: {load_command(self._folder)}")
+            if signals.received:
+                raise Interrupted(self._result(signals.received)) from (None if isinstance(error, Signalled) else error)
+            failure = called_exit(error) if isinstance(error, SystemExit) else error
+            if self._plan.config.run.checkpoint_every:
+                failure.add_note(f"To go on from the last checkpoint: {load_command(self._folder.name)}")
+            if failure is error:
                 raise
-            stopped_by = signals.received
-            raise Interrupted(self._result(stopped_by)) from (None if isinstance(error, Signalled) else error)
+            raise failure from error
         finally:
             self._logger.close()
         self._save()
-        note_ending(self._folder, stopped_by)
+        note_ending(self._folder.path, stopped_by)
         return self._result(stopped_by)
 
     def _follow_loop(self) -> str:
@@ -103,19 +105,19 @@ class Run:
 
     def _evaluate(self) -> None:
         config, progress, step = self._plan.config, self._progress, self._loop.now
-        self._checkpointer.save_last(self._folder)
+        self._checkpointer.save_last(self._folder.path)
         agent = Agent(config, self._plan.spaces, self._loop.parts.network, step, pooled(self._loop.envs.statistics))
-        # New episodes each time, and never those of `dqnctl eval`, which so stays free of the bias of picking the best.
-        seed = derive_seed(config.run.seed, "evaluation", step)
+        # The same episodes each time, so that the best is not picked by luck. They are never those of `dqnctl eval`,
+        # which so stays free of the bias of picking the best.
+        seed = derive_seed(config.run.seed, "evaluation")
         progress.evaluating = True
         factory = self._plan.eval_factory.frozen(agent.statistics)
         result = play(agent, factory, config.eval.episodes, seed, self._signals.poll)
         progress.evaluating = False
-        # After a kill, the best weights may stem from a step that is still to come again.
-        if is_best := self._best is None or (result.mean, step) >= (self._best.mean, self._best.step):
-            self._checkpointer.save_best(self._folder, result.mean)
-            self._best = Best(step, result.mean)
         self._logger.add_evaluation(result)
+        if is_best := self._best is None or result.mean >= self._best.mean:
+            self._checkpointer.save_best(self._folder.path, result.mean)
+            self._best = Best(step, result.mean)
         self._watcher.note(f"Evaluation at step {step:,}: {result}{' (best)' if is_best else ''}")
         if self._best:
             self._diagnosis.after_evaluation(result, self._best, self._train_state.first_return)
@@ -130,16 +132,16 @@ class Run:
             raise RunError(
                 f"The loss diverged to NaN or infinity between steps {self._train_state.logged_step:,} and "
                 f"{self._loop.now:,}. Lower learner.optimizer.lr or set learner.grad_clip. The last sound weights and "
-                f"checkpoint are in {self._folder}."
+                f"checkpoint are in {self._folder.name}."
             )
 
     def _save(self) -> None:
         self._logger.sync()
-        self._checkpointer.save_all(self._folder)
+        self._checkpointer.save_all(self._folder.path)
         self._watcher.saved()
 
     def _result(self, stopped_by: str) -> Result:
         loop, progress, train_state = self._loop, self._progress, self._train_state
         final = train_state.evaluation if train_state.evaluated_step == loop.now else None
         counts = (loop.now, loop.updates, progress.episodes)
-        return Result(self._folder, *counts, progress.seconds, final, self._best, stopped_by)
+        return Result(self._folder.name, *counts, progress.seconds, final, self._best, stopped_by)

@@ -1,4 +1,4 @@
-"""Puts panels side by side, and videos evaluated episodes with them."""
+"""Puts panels side by side, and records evaluated episodes with them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from dqnctl.core.files import replacing
 from dqnctl.loggers.csv_log import Columns
-from dqnctl.loggers.records import Group, Record
+from dqnctl.loggers.records import NOT_SETTINGS, Group, Record, listed
 from dqnctl.tasks.bandit import ODDS
 
 POINTS = 80  # that a curve is averaged down to
@@ -65,6 +65,10 @@ CHARTS = (
     Chart("Mean Q-value", "metrics", "q_mean"),
     Chart("Epsilon", "metrics", "epsilon"),
 )
+UNCHARTED = (  # our other columns of metrics.csv
+    *("step", "updates", "seconds", "steps_per_second"),
+    *("lr", "beta", "temperature", "exploring_return", "greedy_return"),
+)
 
 
 def write_plot(groups: Sequence[Group], out: Path, by_time: bool) -> None:
@@ -85,7 +89,8 @@ def saving(out: Path, make: Callable[[], Figure]) -> Iterator[Figure]:
 def draw(groups: Sequence[Group], by_time: bool) -> Figure:
     """A line for each group. Of several seeds it is the mean, in a band from the lowest to the highest."""
     found = [[_curves(record, "seconds" if by_time else "step") for record in group.records] for group in groups]
-    charts = [chart for chart in CHARTS if any(chart in curves for runs in found for curves in runs)] or [CHARTS[0]]
+    drawn = dict.fromkeys(chart for runs in found for curves in runs for chart in curves)
+    charts = [*(chart for chart in CHARTS if chart in drawn), *(x for x in drawn if x not in CHARTS)] or [CHARTS[0]]
     columns = 2 if len(charts) == 4 else min(3, len(charts))
     rows, width = math.ceil(len(charts) / columns), max(5, 3.9 * columns)
     labels = [_label(group, int(9 * width)) for group in groups]
@@ -108,13 +113,24 @@ def draw(groups: Sequence[Group], by_time: bool) -> Figure:
 
 def _label(group: Group, width: int) -> str:
     seeds = f" (mean and range of {len(group.records)})" * (len(group.records) > 1)
-    return textwrap.fill("".join(c if c.isprintable() else "?" for c in group.name[:300]) + seeds, width)
+    # A folder's name may tell of settings, but hardly of these.
+    unnamed = listed(
+        {key: x for key, x in group.differences.items() if key in NOT_SETTINGS and str(x) not in group.name}
+    )
+    name = f"{group.name}: {unnamed}" if unnamed else group.name
+    return textwrap.fill(_printable(name[:300]) + seeds, width)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _curves(record: Record, along: str) -> dict[Chart, Curve]:
     tables: dict[str, Columns] = {name: record.table(name) for name in {chart.table for chart in CHARTS}}
+    ours = {*UNCHARTED, *(chart.column for chart in CHARTS if chart.table == "metrics")}
+    custom = [Chart(_printable(column), "metrics", column) for column in tables["metrics"] if column not in ours]
     curves = {}
-    for chart in CHARTS:
+    for chart in (*CHARTS, *custom):
         table = tables[chart.table]
         if chart.column in table and along in table:
             values = chart.derive(table[chart.column], record)
@@ -137,7 +153,7 @@ def _draw_group(axes: Axes, curves: Sequence[Curve], colour: str, dashes: str) -
     x = max((x for x, _ in curves), key=lambda x: x[-1])
     # A run counts up to where it ended, give or take the spacing of the points.
     slack = x[-1] / min(len(x), POINTS / 4) / 2
-    ys = np.array([np.where(x <= own[-1] + slack, np.interp(x, own, y), np.nan) for own, y in curves])
+    ys = np.array([np.where(x <= xs[-1] + slack, np.interp(x, xs, y), np.nan) for xs, y in curves])
     if len(curves) > 1:
         axes.fill_between(x, np.nanmin(ys, 0), np.nanmax(ys, 0), color=colour, alpha=0.2, linewidth=0)
     if len(x) == 1:  # a band would have no width

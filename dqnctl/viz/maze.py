@@ -9,6 +9,7 @@ from PIL import Image
 
 from dqnctl.config.schema import Config
 from dqnctl.core.folder import VALUES
+from dqnctl.core.formatting import format_number
 from dqnctl.errors import InputError
 from dqnctl.loggers.csv_log import read_table
 from dqnctl.tasks.drawing import BLUE, INK, Canvas
@@ -43,7 +44,7 @@ def draw_values(config: Config, values: Floats, agent_at: int | None) -> Image.I
         if cell == agent_at:
             canvas.disc(x, y, 0.21 * side, BLUE)
         if side >= 40:
-            text = f"{numbers[cell]:.0%}" if has_probabilities else f"{numbers[cell]:.2f}"
+            text = f"{numbers[cell]:.0%}" if has_probabilities else format_number(numbers[cell])
             canvas.text(x, y, text, round(side / 7), "white" if cell == agent_at else INK)
         for (down, right), length in zip(MOVES.values(), lengths[cell], strict=True):
             if length > 0.02:

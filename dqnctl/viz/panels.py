@@ -1,4 +1,4 @@
-"""The images that make up a video's frame. Each panel draws one from a moment."""
+"""The images that make up a video's frame. Each panel draws one from a step."""
 
 import math
 from collections import deque
@@ -147,8 +147,8 @@ class Weights:
             image = Image.fromarray(step.rendering.frame[self._seen])
         else:
             image = _observed_image(self._spaces, step)
-        hot = Image.fromarray(shares).resize(image.size, Image.Resampling.BILINEAR)
-        levels = (np.asarray(hot) * (LEVELS - 1) + 0.25).astype(np.uint8)
+        heat = Image.fromarray(shares).resize(image.size, Image.Resampling.BILINEAR)
+        levels = (np.asarray(heat) * (LEVELS - 1) + 0.25).astype(np.uint8)
         overlay = Image.fromarray(levels * LEVELS + np.asarray(image.convert("L")) // (256 // LEVELS))
         overlay.putpalette(self._palette)
         return fitted(overlay.convert("RGB"), round(1.4 * WIDTH), height)

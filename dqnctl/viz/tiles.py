@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from dqnctl.core.formatting import format_number
+
 WHITE, INK, GRAY, PALE = (255, 255, 255), (34, 34, 34), (120, 120, 120), (215, 215, 215)
 BLUE, SKY, ORANGE = (0, 114, 178), (150, 200, 232), (230, 159, 0)
 HEAT = [(0, 0, 4), (87, 16, 110), (188, 55, 84), (249, 142, 9), (252, 255, 164)]  # from dark to light
@@ -59,7 +61,8 @@ class Tile:
 
 
 def number(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 10 else f"{value:.2f}" if abs(value) < 1000 else f"{value:.3g}"
+    """Short enough for a label, with at least three significant digits."""
+    return f"{value:.3f}" if 1 <= abs(value) < 10 else format_number(value) if abs(value) < 1000 else f"{value:.3g}"
 
 
 def heat(shares: NDArray[np.float64]) -> NDArray[np.uint8]:

@@ -1,0 +1,44 @@
+"""How schedules relate to the budget: shares of the run, and what becomes of them when the budget grows."""
+
+from collections.abc import Iterator
+
+from dqnctl.config.kinds import Schedule, Section
+from dqnctl.config.merge import Settings
+
+LEARNING_RATE = "learner.optimizer.lr"
+
+
+def schedules(section: Section, prefix: str = "") -> Iterator[tuple[str, Schedule[float]]]:
+    """Each schedule below a section, by its dotted key."""
+    for name, value in section:
+        if isinstance(value, Schedule):
+            yield prefix + name, value
+        elif isinstance(value, Section):
+            yield from schedules(value, f"{prefix}{name}.")
+
+
+def in_steps(length: int | str, budget: int) -> int:
+    return length if isinstance(length, int) else max(1, round(float(length.rstrip("%")) / 100 * budget))
+
+
+def lengths_for_more_steps(settings: Settings, under_way: bool) -> dict[str, int | str]:
+    """The lengths that inherited schedules need, by dotted key, if a later layer has raised the budget.
+
+    The learning rate must not be 0 in the added steps. Other schedules of a run that is under way keep their length
+    in steps, since a longer one would take exploration back up.
+    """
+    raised = settings.origins.get("run.steps")
+    if not raised or raised.inherited >= settings.config.run.steps:
+        return {}
+    lengths: dict[str, int | str] = {}
+    for key, schedule in schedules(settings.config):
+        origin, steps = settings.origins.get(f"{key}.steps"), in_steps(schedule.steps, raised.inherited)
+        if origin and origin.rank >= raised.rank:
+            continue
+        if key != LEARNING_RATE and under_way:
+            lengths[f"{key}.steps"] = steps
+        elif key == LEARNING_RATE and schedule.end == 0 and steps <= raised.inherited:
+            is_left_behind = raised.replaces and isinstance(schedule.steps, int)  # a share grows by itself
+            if under_way or is_left_behind:
+                lengths[f"{key}.steps"] = "100%"
+    return lengths

@@ -52,9 +52,9 @@ class Stubborn(nn.Module):
         return torch.zeros(len(values), dtype=torch.int64)
 
 
-class OldStyle(OneState):
+class Mute(OneState):
     def reset(self, *, seed=None, options=None):
-        return super().reset(seed=seed)[0]
+        super().reset(seed=seed)
 
 
 class Misshapen(OneState):

@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 import dqnctl
 from dqnctl import InputError
+from dqnctl.envs.history import ActionHistory
 from dqnctl.envs.spaces import actions_of
 from dqnctl.planning.plan import plan_run
 
@@ -125,3 +128,58 @@ def test_observations_are_scaled_from_their_bounds():
     env = factory("env.id=MountainCar-v0 env.scale_observations=true").single()
     observation, _ = env.reset(options={"low": 0.15, "high": 0.15})  # the track runs from -1.2 to 0.6
     assert observation.tolist() == pytest.approx([0.5, 0])
+
+
+def test_fire_launches_the_ball_under_sticky_actions():
+    streams = factory("env.id=ALE/Breakout-v5 env.atari.sticky=0.6 env.atari.fire_reset=true", "dqn-paper").vector_env(
+        4
+    )
+    for seeds in (range(4), range(4, 8)):
+        streams.reset(dict(enumerate(seeds)))
+        lost_a_life = np.zeros(4, bool)
+        for _ in range(250):
+            streams.step([0] * 4)
+            lost_a_life |= streams.rows["terminal"]
+        assert lost_a_life.all()
+
+
+def test_idle_frames_do_not_count_towards_the_time_limit():
+    streams = atari("env.max_episode_steps=20 env.atari.noop_max=300")
+    while not streams.finished:
+        streams.step([0])
+    assert streams.finished[0].length == 20
+
+
+def test_a_higher_screen_is_cropped_and_drawn_at_its_real_size():
+    adventure = factory(
+        "env.id=ALE/Adventure-v5 env.image.crop=[100,250,0,160] env.image.size=null env.image.gray=false"
+    )
+    with closing(adventure.rendered_env()) as env:
+        env.reset({0: 0})
+        env.step([0])
+        frame, rows, _ = env.rendering()
+    assert (
+        frame.shape == (250, 160, 3) and frame.any() and np.array_equal(frame[adventure.seen_part], rows["input0"][0])
+    )
+
+
+def test_steps_are_numbered_in_turn_and_only_active_streams_move():
+    streams = factory("env.id=OneState-v0 env.kwargs.ends_after=2").vector_env(3)
+    streams.reset(dict.fromkeys(range(3), 0))
+    for active in ([2, 0], None, None, [0]):
+        streams.step(np.array([0, 1, 0]), active)
+    assert streams.finished == [(3, 0, 2.0, 2, 0), (5, 2, 2.0, 2, 0), (6, 1, 0.0, 2, 1)]
+    assert (streams.steps, streams.lengths, streams.scores) == (7, [1, 2, 0], [1, 0, 0])
+
+
+def test_the_action_history_agrees_with_plain_lists():
+    history, lists, generator = ActionHistory(3), [[], [], []], np.random.default_rng(0)
+    for actions in generator.integers(9999, size=(3000, 3)).tolist():
+        history.stage(actions)
+        assert history.concatenated().tolist() == [action for taken in lists for action in taken]
+        history.commit()
+        lists = [[*taken, action] for taken, action in zip(lists, actions, strict=True)]
+        if (stream := generator.integers(200)) < 3:
+            history.clear(stream)
+            lists[stream] = []
+    assert history.lengths().tolist() == [*map(len, lists)]

@@ -77,7 +77,7 @@ def test_own_parts_run_eagerly_unless_they_are_hot(monkeypatch):
         ("env.wrappers=[NormaliseObservation]", InputError, "Did you mean NormalizeObservation"),
         ("env.wrappers=[os:abort]", InputError, "subclass of gymnasium's Wrapper"),
         ("env.id=no_such_module:Env", InputError, "Cannot import no_such_module"),
-        (f"env.id={OWN}:OldStyle", InputError, r"must return \(observation, info\)"),
+        (f"env.id={OWN}:Mute", InputError, r"must return \(observation, info\)"),
         (f"env.id={OWN}:Misshapen", InputError, r"shaped \(2,\), and its observation_space \(1,\)"),
         (f"env.id={OWN}:Straying", RunError, "outside observation_space"),
         ("env.id=OneState-v0 eval.env_kwargs.rewards=[1,2,3]", InputError, "other observations or actions"),
@@ -132,7 +132,8 @@ def test_normalising_wrappers_resume_exactly_and_are_frozen_in_evaluation_and_ex
     assert statistics["count"] > 1000 and env.reset(seed=1)[0].tolist() == env.reset(seed=1)[0].tolist()
     raw, _ = gymnasium.make("CartPole-v1").reset(seed=1)
     observation, _ = env.reset(seed=1)
-    assert observation == pytest.approx((raw - statistics["mean"]) / np.sqrt(statistics["var"]), abs=1e-4)
+    scaled, _ = agent.factory(agent.config.env).single().reset(seed=1)
+    assert scaled == pytest.approx((raw - statistics["mean"]) / np.sqrt(statistics["var"]), abs=1e-4)
     dqnctl.save("whole", "agent.onnx")
     values = onnxruntime.InferenceSession("agent.onnx").run(["values"], {"observation": raw[None]})[0]
     assert values[0] == pytest.approx(agent.q_values(observation), abs=1e-4)

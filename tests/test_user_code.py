@@ -109,3 +109,9 @@ def test_trust_in_a_module_does_not_reach_its_namesake_in_another_folder(monkeyp
     monkeypatch.chdir("../theirs")
     with pytest.raises(InputError, match="--trust-code"):
         user_code.import_place("stall:pay")
+
+
+def test_a_file_that_exits_as_it_is_imported_is_an_error():
+    write({"env.py": "import sys\nsys.exit()"})
+    with pytest.raises(InputError, match="exits as it is imported"):
+        call("env.py:pay")

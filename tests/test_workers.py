@@ -2,11 +2,15 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
+from habits import Lamp
 from helpers import cli, same_state, table
 
 import dqnctl
+from dqnctl.config import schema
+from dqnctl.envs import make_factory, register_env
 
 
 @pytest.mark.parametrize("env", ["Taxi-v4", "Corridor-v0"])
@@ -36,3 +40,25 @@ def test_workers_leave_ctrl_c_to_the_parent():
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert "new episode" not in cli("load", "run", f"run.steps={dqnctl.info('run')['step'] + 50}").stderr
+
+
+def test_an_exit_in_a_worker_is_an_error(train):
+    with pytest.raises(dqnctl.RunError, match=r"called sys.exit\(0\)"):
+        train("habits:Exits", "env.workers=1")
+
+
+class Chatty(Lamp):
+    def step(self, action):
+        print("printed")
+        os.write(1, b"written")
+        return *super().step(action)[:4], {"action": action}
+
+
+def test_a_worker_prints_to_standard_error_and_reports_infos(capfd):
+    with closing(make_factory(schema.Env(id=register_env(Chatty), workers=2)).vector_env(3)) as envs:
+        envs.reset(dict.fromkeys(range(3), 0))
+        for _ in range(6):
+            envs.step([0, 0, 1])
+        assert [episode.info["action"] for episode in envs.finished] == [0, 0, 1] and envs.info(2) == {"action": 1}
+    out, err = capfd.readouterr()
+    assert not out and "printed" in err and "written" in err

@@ -1,6 +1,7 @@
 """What an agent sees and does, as plain data that a checkpoint can hold."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import getitem
@@ -11,6 +12,17 @@ from numpy.typing import NDArray
 
 Rows = NDArray[np.void]
 """One record of `Spaces.row` for each stream."""
+
+
+def require_fit(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The values in this dtype. Floats may be rounded, but a ValueError says if whole numbers cannot hold them."""
+    if dtype.kind == "f" or values.dtype == dtype:
+        return values.astype(dtype, copy=False)
+    with np.errstate(invalid="ignore"):
+        cast = values.astype(dtype)
+    if (changed := cast != values).any():
+        raise ValueError(f"its dtype {dtype} cannot hold {values[changed][0]}. Declare a Box with dtype=np.float32.")
+    return cast
 
 
 @dataclass(frozen=True)
@@ -30,17 +42,49 @@ class Input:
 
 
 @dataclass(frozen=True)
+class ActionPart:
+    """How an action of a Dict, Tuple or OneOf space, or a part of it, is put together from flat numbers."""
+
+    kind: Literal["dict", "tuple", "one_of", "number", "array"]
+    key: str | int = 0  # in the part around it
+    dtype: str = "int64"
+    shape: tuple[int, ...] = ()
+    parts: tuple["ActionPart", ...] = ()
+
+    def build(self, numbers: Iterator[float]) -> Any:
+        match self.kind:
+            case "dict":
+                return {part.key: part.build(numbers) for part in self.parts}
+            case "tuple":
+                return tuple(part.build(numbers) for part in self.parts)
+            case "one_of":
+                return (index := int(next(numbers))), self.parts[index].build(numbers)
+            case "number":
+                return int(next(numbers))
+        return np.fromiter(numbers, self.dtype, math.prod(self.shape)).reshape(self.shape)
+
+
+@dataclass(frozen=True)
 class Spaces:
     inputs: tuple[Input, ...]
     actions: tuple[int, ...] | tuple[tuple[float, ...], ...]  # the agent chooses an index into these
     masked: bool
     action_dtype: str = "int64"
     action_shape: tuple[int, ...] = ()
+    action_layout: ActionPart | None = None  # of a Dict, Tuple or OneOf
 
     def action(self, index: int) -> Any:
         """As the env takes it."""
         action = self.actions[index]
-        return action if isinstance(action, int) else np.array(action, self.action_dtype).reshape(self.action_shape)
+        if isinstance(action, int):
+            return action
+        if self.action_layout:
+            return self.action_layout.build(iter(action))
+        return np.array(action, self.action_dtype).reshape(self.action_shape)
+
+    def action_table(self) -> NDArray[Any]:
+        """Every action in one array. That of a Dict, Tuple or OneOf has the numbers of its parts in turn."""
+        return np.array(self.actions, self.action_dtype).reshape(-1, *self.action_shape)
 
     @property
     def has_image(self) -> bool:
@@ -62,7 +106,7 @@ class Spaces:
 
     @cached_property
     def row(self) -> np.dtype[np.void]:
-        """One moment of one stream: what arrived from the env, and the action chosen in reply."""
+        """One step of one stream: what arrived from the env, and the action chosen in reply."""
         return np.dtype(
             [
                 *((name, part.dtype, part.shape) for name, part in zip(self.input_fields, self.inputs, strict=True)),

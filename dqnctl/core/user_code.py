@@ -65,7 +65,12 @@ def import_place(reference: str) -> ModuleType:
     place = place_of(reference)
     _require_trust(_trust_names(reference)[0], f"run the code in {place}")
     if source := local_source(place) or _on_path(place):
-        return source.load()
+        try:
+            return source.load()
+        except SystemExit:
+            raise InputError(
+                f'{place} exits as it is imported. Move its script below `if __name__ == "__main__":`.'
+            ) from None
     try:
         return importlib.import_module(place)
     except ModuleNotFoundError as error:

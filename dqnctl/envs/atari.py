@@ -1,24 +1,29 @@
 """Atari games, on ale-py's native vector env."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
+from functools import cache
 from typing import Any
 
 import gymnasium
 import numpy as np
+from ale_py import ALEInterface, LoggerMode, roms
 from ale_py.vector_env import AtariVectorEnv as NativeEnv
 
 from dqnctl.config import schema
 from dqnctl.config.unused import EnvTraits
 from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
+from dqnctl.envs.factory import EnvFactory
 from dqnctl.envs.spaces import crop_of
-from dqnctl.envs.vector import EnvFactory, Frame, Rendering, ResetState, VectorEnv
+from dqnctl.envs.vector import Frame, Rendering, ResetState, VectorEnv
 
 FRAMES_PER_SECOND = 60
-SCREEN = schema.Image(size=(210, 160), gray=False)
+SCREEN = schema.Image(size=None, gray=False)
 INT32_MAX = 2**31 - 1
 UNSEEDED = -1
+MISSED_FIRE = 1e-6  # the probability that sticky actions drop FIRE in every frame that it is held for
 
 
 class AtariEnvFactory(EnvFactory):
@@ -28,24 +33,28 @@ class AtariEnvFactory(EnvFactory):
         self._config, self._registration = config, registration
         with closing(self.vector_env(1)) as streams:
             self.spaces, self._action_names = streams.spaces, streams.action_names
-        top, bottom, left, right = crop_of(config.image or SCREEN, 210, 160)
-        self.seen_part = slice(top, bottom), slice(left, right)
+
+    @property
+    def seen_part(self) -> tuple[slice, slice]:
+        top, bottom, left, right = crop_of(self._config.image or SCREEN, *screen_size(self._registration["game"]))
+        return slice(top, bottom), slice(left, right)
 
     def vector_env(self, count: int) -> "AtariVectorEnv":
         return AtariVectorEnv(self._config, self._registration, count)
 
+    def rendered_env(self) -> VectorEnv:
+        return RenderedGame(self._variant(), self._registration, self._screen())
+
     def single(self) -> gymnasium.Env[Any, Any]:
-        return AtariGame(self._variant(reward_clip=False))
+        return AtariGame(AtariVectorEnv(self._variant(reward_clip=False), self._registration, 1))
 
     def video_frames(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Rendering]:
-        # The native env cannot render, but a twin that observes the whole screen plays the same episode.
-        with (
-            closing(self._variant(image=SCREEN)) as twin,
-            closing(self._variant()) if observed else nullcontext() as own,
-        ):
-            replays = [streams.replay(seed, actions) for streams in (twin, own) if streams]
-            for _ in zip(*replays, strict=True):
-                yield Rendering(twin.frame(0), own.rows.copy() if own else twin.rows, twin.scores[0])
+        if observed:
+            yield from super().video_frames(seed, actions, observed)
+            return
+        with closing(self._screen()) as screen:  # one emulator is then enough
+            for _ in screen.replay(seed, actions):
+                yield Rendering(screen.frame(0), screen.rows, screen.scores[0])
 
     def action_names(self) -> list[str]:
         return self._action_names
@@ -53,19 +62,35 @@ class AtariEnvFactory(EnvFactory):
     def steps_per_second(self) -> float:
         return FRAMES_PER_SECOND / self._config.action_repeat
 
-    def _variant(self, **changes: Any) -> "AtariVectorEnv":
+    def _screen(self) -> "AtariVectorEnv":
+        return AtariVectorEnv(self._variant(image=SCREEN), self._registration, 1)
+
+    def _variant(self, **changes: Any) -> schema.Env:
         atari = self._config.atari.model_copy(update={"life_loss_terminal": False, "reseed_every": INT32_MAX})
-        return AtariVectorEnv(self._config.model_copy(update={"atari": atari, **changes}), self._registration, 1)
+        return self._config.model_copy(update={"atari": atari, **changes})
+
+
+@cache
+def screen_size(game: str) -> tuple[int, int]:
+    """Height and width. Most games have 210 x 160, and a few are higher."""
+    ALEInterface.setLoggerMode(LoggerMode.Error)
+    emulator = ALEInterface()
+    emulator.loadROM(str(roms.get_rom_path(game)))
+    height, width = emulator.getScreenDims()
+    return height, width
 
 
 class AtariVectorEnv(VectorEnv):
     def __init__(self, config: schema.Env, registration: dict[str, Any], count: int) -> None:
         reseed_every = config.atari.reseed_every
         image = config.image or SCREEN
-        top, bottom, left, right = crop_of(image, 210, 160)
+        # Without a crop, the screen's size makes no difference, and finding it takes as long as making an env.
+        screen_height, screen_width = image.size if image.size and not image.crop else screen_size(registration["game"])
+        top, bottom, left, right = crop_of(image, screen_height, screen_width)
         height, width = image.size or (bottom - top, right - left)
         # The native env cannot crop, so it resizes the whole screen such that the part to keep has the size wanted.
-        (native_height, rows), (native_width, columns) = _span(210, top, bottom, height), _span(160, left, right, width)
+        native_height, rows = _span(screen_height, top, bottom, height)
+        native_width, columns = _span(screen_width, left, right, width)
         self._kept = (slice(None), rows, columns)
         steps = config.max_episode_steps
         frames = steps * config.action_repeat if steps else registration["max_num_frames_per_episode"]
@@ -90,15 +115,17 @@ class AtariVectorEnv(VectorEnv):
         channels = 1 if image.gray else 3
         self._native_shape = (count, native_height, native_width, channels)
         self._life_loss_terminal = config.atari.life_loss_terminal
-        self._lives = [0] * count
+        self._lives = np.zeros(count, np.int32)
         screen = Input((), "image" if config.image else "values", (height, width, channels), "uint8")
         self.action_names = [action.name for action in self._native.ale.get_action_set()]
         actions = tuple(range(len(self.action_names)))
-        # The native env tells nothing of its generator, so only a seeded reset gives a stream a new origin.
+        # The native env tells nothing of its generator, so only a seeded reset gives a stream a new reset state.
         super().__init__(Spaces((screen,), actions, masked=False), count, config.reward_clip, reseed_every)
+        self._frames, self._terminal = self.rows[self.spaces.input_fields[0]], self.rows["terminal"]
+        self._fire_steps = _fire_steps(config) if "FIRE" in self.action_names else 0
 
     def frame(self, stream: int) -> Frame:
-        return self.rows[self.spaces.input_fields[0]][stream].copy()
+        return self._frames[stream].copy()
 
     def close(self) -> None:
         vars(self._native).pop("ale", None)  # its `close` leaves the emulators and their threads alive
@@ -109,28 +136,58 @@ class AtariVectorEnv(VectorEnv):
             seed=np.array([reset_states[stream] for stream in streams]),
             options={"reset_mask": np.isin(np.arange(len(self.rows)), streams)},
         )
-        self._lives = info["lives"].tolist()
-        for stream in streams:
-            self._begin(stream, frames.reshape(self._native_shape)[self._kept][stream])
+        self._lives = info["lives"]
+        self._frames[streams] = frames.reshape(self._native_shape)[self._kept][streams]
+        self._rewards[streams] = self._terminal[streams] = self.ended[streams] = 0
 
-    def _send(self, actions: Sequence[int], active: Sequence[int]) -> None:
-        if min(actions) < 0 or max(actions) >= len(self.spaces.actions):  # the native env would hang
-            raise ValueError(f"Actions must be from 0 to {len(self.spaces.actions) - 1}, not {actions}.")
-        self._native.send(np.array(actions, np.int32))
+    def _send(self, actions: Any, active: Sequence[int]) -> None:
+        actions = np.array(actions, np.int32)
+        if np.count_nonzero(actions.view(np.uint32) >= len(self.action_names)):  # the native env would hang
+            raise ValueError(f"Actions must be from 0 to {len(self.action_names) - 1}, not {actions}.")
+        if self._fire_steps:
+            actions[self._lengths < self._fire_steps] = self.action_names.index("FIRE")
+        self._native.send(actions)
 
     def _receive(self, active: Sequence[int]) -> None:
-        frames, *outcomes, info = self._native.recv()
-        rewards, terminated, truncated, lives = (column.tolist() for column in (*outcomes, info["lives"]))
-        frames = frames.reshape(self._native_shape)[self._kept]
-        for stream in active:
-            if self.ended[stream]:
-                self._begin(stream, frames[stream])
-                continue
-            lost_life = self._life_loss_terminal and lives[stream] < self._lives[stream]
-            last = terminated[stream] or truncated[stream]
-            reward = float(rewards[stream])
-            self._advance(stream, frames[stream], reward, reward, terminated[stream] or lost_life, last)
-        self._lives = lives
+        frames, rewards, terminated, truncated, info = self._native.recv()
+        self._frames[:] = frames.reshape(self._native_shape)[self._kept]
+        self._rewards[:] = self._points[:] = rewards
+        self._terminal[:] = terminated
+        if self._life_loss_terminal:
+            self._terminal |= (info["lives"] < self._lives) & ~self.ended
+        np.logical_or(terminated, truncated, self.ended)
+        self._lives = info["lives"]
+
+
+class RenderedGame(AtariVectorEnv):
+    """The native env cannot render, but a twin that observes the whole screen plays the same episode."""
+
+    def __init__(self, config: schema.Env, registration: dict[str, Any], screen: AtariVectorEnv) -> None:
+        super().__init__(config, registration, 1)
+        self._screen = screen
+
+    def close(self) -> None:
+        super().close()
+        self._screen.close()
+
+    def _reset(self, reset_states: Mapping[int, ResetState]) -> None:
+        super()._reset(reset_states)
+        self._screen.reset(reset_states)
+
+    def _send(self, actions: Any, active: Sequence[int]) -> None:
+        super()._send(actions, active)
+        self._screen.step(actions)
+
+    def _render(self) -> Frame:
+        return self._screen.frame(0)
+
+
+def _fire_steps(config: schema.Env) -> int:
+    """For how many steps FIRE is held. The native env presses it for one frame, which sticky actions may drop."""
+    sticky = min(config.atari.sticky, 0.9)
+    if not (config.atari.fire_reset and sticky):
+        return 0
+    return math.ceil(math.log(MISSED_FIRE, sticky) / config.action_repeat)
 
 
 def _span(whole: int, start: int, end: int, size: int) -> tuple[int, slice]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import MultiBinary, MultiDiscrete
 
+from dqnctl.envs.spaces import action_dimensions
 from dqnctl.errors import RunError
 
 KEY = "action_mask"
@@ -22,7 +22,8 @@ def has_mask(env: gymnasium.Env[Any, Any], observation: Any, info: dict[str, Any
 
 def mask_reader(env: gymnasium.Env[Any, Any], actions: int) -> MaskReader:
     method = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
-    sizes = _dimensions(env.action_space)
+    space = env.action_space
+    sizes = [] if isinstance(space, gymnasium.spaces.Discrete) else action_dimensions(space)
 
     def read(observation: Any, info: dict[str, Any]) -> Any:
         given = info.get(KEY, observation[KEY] if _holds_mask(observation) else None)
@@ -31,8 +32,10 @@ def mask_reader(env: gymnasium.Env[Any, Any], actions: int) -> MaskReader:
             given = method()
         if given is None:
             return True
-        nested = bool(sizes) and np.ndim(given[0]) > 0 and len(given) == len(sizes)
-        mask = np.concatenate(given) if nested and not isinstance(given, np.ndarray) else np.ravel(given)
+        nested = bool(sizes) and (
+            isinstance(given, Mapping) or (not np.isscalar(given[0]) and len(given) == len(sizes))
+        )
+        mask = _flattened(given, space) if sizes else np.ravel(given)
         # Where both lengths are equal, `action_masks()` is by dimension, as sb3-contrib has it.
         if sizes and len(mask) == sum(sizes) and (by_method or nested or len(mask) != actions):
             return reduce(np.logical_and.outer, np.split(mask, np.cumsum(sizes)[:-1])).ravel()
@@ -47,7 +50,11 @@ def _holds_mask(observation: Any) -> bool:
     return isinstance(observation, Mapping) and KEY in observation
 
 
-def _dimensions(space: gymnasium.Space[Any]) -> list[int]:
-    if isinstance(space, MultiDiscrete):
-        return space.nvec.ravel().tolist()
-    return [2] * int(np.prod(space.shape)) if isinstance(space, MultiBinary) else []
+def _flattened(given: Any, space: Any) -> np.ndarray:
+    """A mask may be nested as its space is, which is how Gymnasium's `sample` takes it."""
+    if isinstance(given, Mapping):
+        return np.concatenate([_flattened(given[key], inner) for key, inner in space.items()])
+    if not isinstance(given, tuple | list) or np.isscalar(given[0]):
+        return np.ravel(given)
+    inner = space.spaces if isinstance(space, gymnasium.spaces.Tuple) else [None] * len(given)
+    return np.concatenate([*map(_flattened, given, inner)])

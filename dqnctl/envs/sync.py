@@ -1,83 +1,126 @@
-"""Gymnasium envs that take orders, in this process or in a worker."""
+"""Plain Gymnasium envs that are stepped in turn, in this process or in a worker."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import compress
+from operator import or_
 from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
+from numpy.typing import NDArray
 
-from dqnctl.core.spaces import Spaces
-from dqnctl.envs.masks import mask_reader
-from dqnctl.envs.normalizers import Normalizers, NormalizerStats, layers
+from dqnctl.core.spaces import Input, Rows, Spaces, require_fit
+from dqnctl.envs.adapter import exit_error, numbers_in, refusing_exit
+from dqnctl.envs.managed import ManagedEnv, Outcome
+from dqnctl.envs.normalizers import NormalizerStats
 from dqnctl.envs.vector import ResetState
-from dqnctl.envs.wrappers import RawRewards
+from dqnctl.errors import RunError
+
+EVERY = slice(None)
 
 
-class Reset(NamedTuple):
-    reset_state: ResetState | None  # None goes on from where the env's generator is
+class Report(NamedTuple):
+    """What a step or a reset brought besides rows and points, by stream."""
 
-
-Orders = dict[int, int | Reset]
-"""An action index or a reset, by stream."""
-
-
-class Outcome(NamedTuple):
-    reset_state: ResetState | None  # if it was a reset
-    observation: Any
-    mask: Any
-    statistics: NormalizerStats
-    reward: float = 0.0
-    points: float = 0.0  # the reward before any wrapper
-    terminal: bool = False
-    last: bool = False
-
-
-class ManagedEnv:
-    def __init__(self, env: gymnasium.Env[Any, Any], spaces: Spaces) -> None:
-        self.env, self._spaces, self._normalizers = env, spaces, Normalizers(env) or None
-        self._mask = mask_reader(env, len(spaces.actions)) if spaces.masked else lambda *_: True
-        self._raw_rewards = next((layer for layer in layers(env) if isinstance(layer, RawRewards)), None)
-
-    def step(self, action: int) -> Outcome:
-        observation, reward, terminated, truncated, info = self.env.step(self._spaces.action(action))
-        reward, last = float(reward), bool(terminated or truncated)
-        points = self._raw_rewards.take() if self._raw_rewards else reward
-        mask = self._mask(observation, info)
-        return Outcome(None, observation, mask, self._statistics(), reward, points, bool(terminated), last)
-
-    def reset(self, reset_state: ResetState | None) -> Outcome:
-        """An origin that is not a plain seed has a `seed` or a `generator`, and perhaps `statistics`."""
-        if reset_state is None:
-            reset_state = {"generator": self.env.np_random.bit_generator.state}
-        elif isinstance(reset_state, int):
-            reset_state = {"seed": reset_state}
-        elif "generator" in reset_state:
-            self.env.np_random.bit_generator.state = reset_state["generator"]
-        if self._normalizers:
-            self._normalizers.write(reset_state.get("statistics", []))
-            reset_state = reset_state | {"statistics": self._statistics()}
-        observation, info = self.env.reset(seed=reset_state.get("seed"))
-        return Outcome(reset_state, observation, self._mask(observation, info), self._statistics())
-
-    def _statistics(self) -> NormalizerStats:
-        return self._normalizers.read() if self._normalizers else []
+    reset_states: dict[int, ResetState]  # of the episodes that began
+    last_infos: dict[int, dict[str, float]]  # of those that ended
+    statistics: dict[int, NormalizerStats]
 
 
 class SyncEnvs:
-    """Steps its envs in turn. A vector env's batching would cost more than a quick env does."""
+    """Writes what its envs give into `rows` and `points`, a column at a time."""
 
-    def __init__(self, make: Callable[[], gymnasium.Env[Any, Any]], spaces: Spaces, streams: Iterable[int]) -> None:
-        self._envs = {stream: ManagedEnv(make(), spaces) for stream in streams}
+    def __init__(
+        self, make: Callable[[], gymnasium.Env[Any, Any]], spaces: Spaces, rows: Rows, points: NDArray[np.float64]
+    ) -> None:
+        self._spaces, self._points, self._began = spaces, points, dict[int, ResetState]()
+        self.envs: list[ManagedEnv] = []
+        try:
+            for stream in range(len(rows)):
+                self.envs.append(ManagedEnv(make(), spaces, partial(self._began.__setitem__, stream)))
+        except BaseException:
+            self.close()
+            raise
+        self._inputs = [(part, rows[name]) for name, part in zip(spaces.input_fields, spaces.inputs, strict=True)]
+        self._masks, self._rewards, self._terminal, self._last = (
+            rows[x] for x in ("mask", "reward", "terminal", "last")
+        )
+        self._takes_indices = spaces.actions == tuple(range(len(spaces.actions)))
+        self._wrapped, self._normalizes = bool(self.envs[0].raw_rewards), bool(self.envs[0].normalizers)
 
-    def send(self, orders: Orders) -> None:
-        self._orders = orders
+    def reset(self, reset_states: Mapping[int, ResetState]) -> Report | None:
+        streams = sorted(reset_states)
+        with refusing_exit():
+            outcomes = [self.envs[stream].reset(reset_states[stream]) for stream in streams]
+        return self._write(streams, outcomes)
 
-    def receive(self) -> dict[int, Outcome]:
-        return {
-            stream: env.reset(order.reset_state) if isinstance(order, Reset) else env.step(order)
-            for stream, order in self._orders.items()
-            if (env := self._envs.get(stream))
-        }
+    def send(self, actions: Sequence[int], active: Sequence[int]) -> None:
+        self._actions, self._active = actions, active
+
+    def receive(self) -> Report | None:
+        envs, actions = self.envs, self._actions if self._takes_indices else [*map(self._spaces.action, self._actions)]
+        try:
+            outcomes = [envs[stream].step(actions[stream]) for stream in self._active]
+        except SystemExit as request:  # unlike `refusing_exit`, this costs no time
+            raise exit_error(request) from request
+        return self._write(self._active, outcomes)
+
+    def info(self, stream: int) -> dict[str, float]:
+        return numbers_in(self._infos[self._streams.index(stream)])
+
+    def states(self) -> list[Any]:
+        return [env.state_dict() for env in self.envs]
+
+    def load_states(self, states: Sequence[Any]) -> Report:
+        for env, state in zip(self.envs, states, strict=True):
+            env.load_state_dict(state)
+        return Report({}, {}, {stream: env.normalizers.read() for stream, env in enumerate(self.envs)})
 
     def close(self) -> None:
-        for env in self._envs.values():
+        for env in self.envs:
             env.env.close()
+
+    def _write(self, streams: Sequence[int], outcomes: list[Outcome]) -> Report | None:
+        if not outcomes:
+            return None
+        envs, (observations, rewards, terminated, truncated, infos) = self.envs, zip(*outcomes)  # noqa: B905
+        where: Any = EVERY if len(streams) == len(envs) else streams
+        self._streams, self._infos = streams, infos
+        for part, column in self._inputs:
+            column[where] = _stacked(part, observations, column.dtype)
+        if self._spaces.masked:
+            for stream, observation, info in zip(streams, observations, infos, strict=True):
+                self._masks[stream] = envs[stream].read_mask(observation, info)
+        self._rewards[where] = rewards
+        self._points[where] = [envs[s].raw_rewards.take() for s in streams] if self._wrapped else rewards  # type: ignore[union-attr]
+        last_infos = {}
+        if any(terminated) or any(truncated):
+            self._terminal[where] = terminated
+            self._last[where] = last = [*map(or_, terminated, truncated)]
+            for index in compress(range(len(last)), last):
+                envs[streams[index]].end()
+                if infos[index]:
+                    last_infos[streams[index]] = numbers_in(infos[index])
+        elif self._began:  # no other stream's flags can be set
+            self._terminal[where] = self._last[where] = False
+        if not (self._began or last_infos or self._normalizes):
+            return None
+        statistics = {stream: envs[stream].normalizers.read() for stream in streams} if self._normalizes else {}
+        report = Report(self._began.copy(), last_infos, statistics)
+        self._began.clear()
+        return report
+
+
+def _stacked(part: Input, observations: Sequence[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    try:
+        picked = [*map(part.pick, observations)] if part.path else observations
+        try:
+            values = np.array(picked)
+        except ValueError:  # a number in one stream, say, and an array of one number in another
+            values = np.array([np.reshape(value, part.shape) for value in picked])
+        if values.shape[1:] != part.shape:
+            values = values.reshape(len(picked), *part.shape)
+        return values if values.dtype is dtype else require_fit(values, dtype)
+    except (ValueError, TypeError, LookupError) as error:
+        raise RunError(f"An observation does not fit observation_space: {error}") from None

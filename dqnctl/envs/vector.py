@@ -2,18 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
-import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from dqnctl.config.unused import EnvTraits
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.spaces import Rows, Spaces
+from dqnctl.envs.history import ActionHistory
 from dqnctl.envs.normalizers import NormalizerStats
 from dqnctl.errors import RunError
 
@@ -27,12 +25,23 @@ def seeded_reset_states(seeds: Sequence[int], statistics: NormalizerStats) -> di
     return {i: {"seed": seed, "statistics": statistics} if statistics else seed for i, seed in enumerate(seeds)}
 
 
-class Episode(NamedTuple):
+class _EpisodeFields(NamedTuple):
     step: int  # at which it ended
     stream: int
     score: float
     length: int
     action: int  # its final one
+
+
+class Episode(_EpisodeFields):
+    """A finished episode. Its `info` differs from env to env, and so is no part of the tuple."""
+
+    info: Mapping[str, float] = MappingProxyType({})  # the numbers and flags in the env's last `info`
+
+    def _replace(self, /, **changes: Any) -> Self:
+        episode = super()._replace(**changes)
+        vars(episode).update(vars(self))
+        return episode
 
 
 class Rendering(NamedTuple):
@@ -47,46 +56,103 @@ class VectorEnv(ABC):
     """After `reset` or `step`, `rows` holds each stream's newest row.
 
     The step after a `last` row ignores its action and begins the next episode. It is not counted in `steps`.
-    A stream's origin and its trail, the actions since, are enough to bring another env to where it is.
+    A stream's reset state and its action history are enough to bring another env to where it is.
+
+    A subclass writes what its envs give: each row's inputs, `mask`, `reward`, `terminal` and `last`, and `_points`.
+    Where an episode begins, the last four are zero. All else is done here, for all streams at once.
     """
 
     replayable = True
+    time_limited = True  # False if an episode might go on for ever
+    saves_state = False  # whether `states` and `load_states` work
 
     def __init__(self, spaces: Spaces, count: int, reward_clip: bool, reseed_every: float = math.inf) -> None:
         self.spaces = spaces
-        self.rows = np.zeros(count, spaces.row)
+        self.rows = rows = np.zeros(count, spaces.row)
+        rows["mask"] = True
         self.steps = 0
-        self.scores = [0.0] * count  # of the episodes in progress, from the env's own rewards
-        self.lengths = [0] * count
-        self.ended = [False] * count
+        self.ended: NDArray[np.bool_] = rows["last"]
         self.finished: list[Episode] = []  # for the caller to empty
         self.reset_states: list[ResetState] = [0] * count
         self.statistics: list[NormalizerStats] = [[] for _ in range(count)]
-        self.action_histories = [array("h") for _ in range(count)]
+        self.history = ActionHistory(count)
+        self._points = np.zeros(count)  # the env's own rewards, which make the score
+        self._last_infos: Mapping[int, dict[str, float]] = {}  # of the streams that have just ended
+        self._scores, self._lengths, self._rewards = np.zeros(count), rows["episode_step"], rows["reward"]
+        self._all, self._ones = range(count), np.ones(count, np.int32)
         self._reseed_every, self._reseeding = reseed_every, dict[int, int]()
-        self._reward_limit = 1.0 if reward_clip else math.inf
-        self._floats = [self.rows[name] for name in spaces.input_fields if self.rows[name].dtype.kind == "f"]
+        self._reward_clip = reward_clip
+        self._floats = [rows[name] for name in spaces.input_fields if rows[name].dtype.kind == "f"]
         self._categories = [
-            (self.rows[name], *np.cumsum(part.ranges, 1).T.reshape(2, *part.shape))
+            (rows[name], *np.cumsum(part.ranges, 1).T.reshape(2, *part.shape))
             for name, part in zip(spaces.input_fields, spaces.inputs, strict=True)
             if part.ranges
         ]
+
+    @property
+    def scores(self) -> list[float]:
+        """Of the episodes in progress, from the env's own rewards."""
+        return self._scores.tolist()
+
+    @property
+    def lengths(self) -> list[int]:
+        return self._lengths.tolist()
 
     def reset(self, reset_states: Mapping[int, ResetState]) -> None:
         """Begins an episode in each of the streams named. The first call must name them all."""
         for stream, reset_state in reset_states.items():
             self._set_reset_state(stream, reset_state)
+            self._reseeding.pop(stream, None)
+            self._scores[stream] = self._lengths[stream] = 0
         self._reset(reset_states)
-        self._check_observations()
+        self._check_rows()
 
-    def step(self, actions: Sequence[int], active: Sequence[int] | None = None) -> None:
-        """Takes one action index for every stream. Streams that are not `active` may be left as they are."""
+    def step(self, actions: Sequence[int] | NDArray[np.integer], active: Sequence[int] | None = None) -> None:
+        """Takes one action index for every stream. A stream that is not `active` needs a reset before it plays on."""
         self.send(actions, active)
         self.receive()
 
+    def send(self, actions: Sequence[int] | NDArray[np.integer], active: Sequence[int] | None = None) -> None:
+        """The first half of `step`. Threads and workers may start, but nothing here changes until `receive`."""
+        self._active = self._all if active is None else sorted(active)
+        if self._reseeding:
+            self._active = [stream for stream in self._active if stream not in self._reseeding]
+        self.history.stage(actions)
+        self._send(actions, self._active)
+
+    def receive(self) -> None:
+        active, restarting, before = self._active, self.ended.nonzero()[0], self.steps
+        self.history.commit()
+        self._receive(active)
+        moved, points = self._ones, self._points
+        if len(active) < len(moved):
+            moved = np.zeros_like(moved)
+            moved[active] = 1
+            points, restarting = points * moved, restarting[moved[restarting] > 0]
+        self.steps += len(active) - len(restarting)
+        self._check_rows()
+        if self._reward_clip:
+            self._rewards.clip(-1, 1, out=self._rewards)
+        self._scores += points
+        self._lengths += moved
+        if len(restarting):
+            self._scores[restarting] = self._lengths[restarting] = 0
+        if self._reseeding:
+            self.reset(dict(self._reseeding))
+        if len(ending := self.ended.nonzero()[0]):
+            self._finish(ending, moved, before)
+
     def newest(self) -> tuple[Rows, range]:
         """The rows that the latest step brought, and their streams."""
-        return self.rows, range(len(self.rows))
+        return self.rows, self._all
+
+    def info(self, stream: int) -> dict[str, float]:
+        """The numbers and flags in the `info` of the step that this stream has just taken."""
+        return {}
+
+    def rendering(self) -> Rendering:
+        """Of the first stream as it is now. Only an `EnvFactory.rendered_env` has a frame."""
+        return Rendering(self._render(), self.rows[:1].copy(), self._scores.item(0))
 
     def replay(self, seed: int, actions: Sequence[int]) -> Iterator[None]:
         """Plays one episode in the only stream, and yields at each of its rows."""
@@ -98,48 +164,32 @@ class VectorEnv(ABC):
             self.step([action])
             yield
 
-    def send(self, actions: Sequence[int], active: Sequence[int] | None = None) -> None:
-        """The first half of `step`. Threads and workers may set to work, but nothing here changes until `receive`."""
-        self._actions, self._active = actions, range(len(self.rows)) if active is None else active
-        if self._reseeding:
-            self._active = [stream for stream in self._active if stream not in self._reseeding]
-        self._send(actions, self._active)
-
-    def receive(self) -> None:
-        reseeding, self._reseeding = self._reseeding, {}
-        for stream in self._active:
-            self.action_histories[stream].append(self._actions[stream])
-        self._receive(self._active)
-        self._check_observations()
-        if reseeding:
-            self.reset(reseeding)
-
     def break_off(self, stream: int, seed: int) -> None:
         """Drops an episode. The next step begins another."""
         self._reseeding[stream] = seed
 
-    def restore(self, reset_states: Sequence[ResetState], action_histories: Sequence[Sequence[int]]) -> None:
-        """Plays each stream's trail from its origin. The trails end together, as some envs can only step together."""
+    def restore(self, reset_states: Sequence[ResetState], histories: Sequence[Sequence[int]]) -> None:
+        """Plays each stream's history from its reset state. They end together, as some envs can only step together."""
+        lengths = np.array([*map(len, histories)])
+        longest = lengths.max()
+        starts, actions = longest - lengths, np.zeros((longest, len(histories)), np.int64)
+        for stream, history in enumerate(histories):
+            actions[starts[stream] :, stream] = history
         self.reset(dict(enumerate(reset_states)))
-        longest = max(map(len, action_histories))
-        for left in range(longest, -1, -1):
-            if left < longest and (
-                due := {
-                    s: reset_states[s]
-                    for s, action_history in enumerate(action_histories)
-                    if len(action_history) == left
-                }
-            ):
+        for time, row in enumerate(actions):
+            self.step(row, np.flatnonzero(starts <= time).tolist())
+            if due := {stream: reset_states[stream] for stream in np.flatnonzero(starts == time + 1).tolist()}:
                 self.reset(due)
-            if left:
-                actions = [
-                    action_history[-left] if len(action_history) >= left else 0 for action_history in action_histories
-                ]
-                self.step(
-                    actions,
-                    [stream for stream, action_history in enumerate(action_histories) if len(action_history) >= left],
-                )
         self.finished.clear()
+
+    def states(self) -> list[Any]:
+        """Each env's own state, from before the step that is under way."""
+        raise NotImplementedError
+
+    def load_states(self, states: Sequence[Any], rows: Rows, scores: Sequence[float]) -> None:
+        """Puts back what `states`, `rows` and `scores` gave. It follows a reset."""
+        self._load_states(states)
+        self.rows[:], self._scores[:] = rows, scores
 
     @abstractmethod
     def close(self) -> None: ...
@@ -148,85 +198,46 @@ class VectorEnv(ABC):
     def _reset(self, reset_states: Mapping[int, ResetState]) -> None: ...
 
     @abstractmethod
-    def _send(self, actions: Sequence[int], active: Sequence[int]) -> None: ...
+    def _send(self, actions: Any, active: Sequence[int]) -> None: ...
 
     @abstractmethod
     def _receive(self, active: Sequence[int]) -> None: ...
 
+    def _render(self) -> Frame | None:
+        return None
+
+    def _load_states(self, states: Sequence[Any]) -> None:
+        raise NotImplementedError
+
     def _set_reset_state(self, stream: int, reset_state: ResetState) -> None:
-        self.reset_states[stream], self.action_histories[stream] = reset_state, array("h")
-        self._reseeding.pop(stream, None)
+        self.reset_states[stream] = reset_state
+        self.history.clear(stream)
 
-    def _begin(self, stream: int, observation: Any, mask: Any = True) -> None:
-        self.scores[stream], self.lengths[stream] = 0.0, 0
-        self._write(stream, observation, mask, 0.0, False, False)
-
-    def _advance(
-        self, stream: int, observation: Any, reward: float, points: float, terminal: bool, last: bool, mask: Any = True
-    ) -> None:
-        """The agent learns from the reward, and the points make the score."""
-        self.steps += 1
-        if not math.isfinite(reward):
-            raise RunError(f"The env gave a reward of {reward} at step {self.steps:,}.")
-        self.scores[stream] += points
-        self.lengths[stream] += 1
-        if last:
-            self.finished.append(
-                Episode(self.steps, stream, self.scores[stream], self.lengths[stream], self._actions[stream])
-            )
-            if len(self.action_histories[stream]) >= self._reseed_every:
+    def _finish(self, ending: NDArray[np.int64], moved: NDArray[np.int32], before: int) -> None:
+        if self.steps - before == len(moved):  # the streams' steps are numbered in turn
+            steps = ending + (before + 1)
+        else:
+            ending = ending[moved[ending] > 0]
+            steps = np.minimum(moved, self._lengths).cumsum()[ending] + before
+        columns = (steps, ending, self._scores[ending], self._lengths[ending], self.history.latest()[ending])
+        episodes = [*map(Episode, *map(np.ndarray.tolist, columns))]
+        self.finished += episodes
+        if self._last_infos:
+            for episode in episodes:
+                episode.info = self._last_infos.get(episode.stream, {})
+        if self._reseed_every < math.inf:
+            for stream in ending[self.history.lengths()[ending] >= self._reseed_every].tolist():
                 self.break_off(stream, derive_seed(0, f"after {self.reset_states[stream]}"))
-        self._write(
-            stream, observation, mask, max(-self._reward_limit, min(self._reward_limit, reward)), terminal, last
-        )
 
-    def _write(self, stream: int, observation: Any, mask: Any, reward: float, terminal: bool, last: bool) -> None:
-        if self.spaces.masked and not last and not np.any(mask):
-            raise RunError(f"The env's action mask allows no action at step {self.steps:,}.")
-        self.ended[stream] = last
-        inputs = [part.pick(observation) for part in self.spaces.inputs]
-        try:
-            self.rows[stream] = (*inputs, mask, reward, self.lengths[stream], last, terminal, 0)
-        except (ValueError, TypeError, OverflowError) as error:
-            raise RunError(f"The observation at step {self.steps:,} does not fit observation_space: {error}") from None
-
-    def _check_observations(self) -> None:
+    def _check_rows(self) -> None:
+        # `count_nonzero` is several times quicker than `all` and `any` on small arrays.
+        if np.count_nonzero(finite := np.isfinite(self._rewards)) < finite.size:
+            raise RunError(f"The env gave a reward of {self._rewards[~finite][0]} at step {self.steps:,}.")
         for values in self._floats:
-            if np.count_nonzero(np.isfinite(values)) < values.size:  # quicker than `all`
+            if np.count_nonzero(np.isfinite(values)) < values.size:
                 raise RunError(f"The env gave an observation with NaN or infinity at step {self.steps:,}.")
         for values, first, end in self._categories:
-            if ((values < first) | (values >= end)).any():
+            if np.count_nonzero((values < first) | (values >= end)):
                 raise RunError(f"The observation at step {self.steps:,} lies outside observation_space: {values}.")
-
-
-class EnvFactory(ABC):
-    """One configured env, in each of the forms that it is used in."""
-
-    spaces: Spaces
-    traits: EnvTraits
-    seen_part: tuple[slice, slice] | None = None  # of a video's frame, if the observation is made from that
-    _statistics: NormalizerStats | None = None
-
-    def frozen(self, statistics: NormalizerStats) -> Self:
-        """The same env, whose normalising wrappers keep to these statistics."""
-        twin = copy(self)
-        twin._statistics = statistics
-        return twin
-
-    @abstractmethod
-    def vector_env(self, count: int) -> VectorEnv: ...
-
-    @abstractmethod
-    def single(self) -> gymnasium.Env[Any, Any]:
-        """A plain Gymnasium env with the same preprocessing, and no frame stack."""
-
-    @abstractmethod
-    def video_frames(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Rendering]:
-        """Plays an episode again. Unless it is `observed`, a shot with a frame may have rows of another kind."""
-
-    @abstractmethod
-    def action_names(self) -> list[str]: ...
-
-    @abstractmethod
-    def steps_per_second(self) -> float:
-        """The env's natural speed."""
+        if self.spaces.masked and np.count_nonzero(self.rows["mask"].any(1) | self.ended) < len(self._all):
+            raise RunError(f"The env's action mask allows no action at step {self.steps:,}.")

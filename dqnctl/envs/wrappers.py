@@ -8,7 +8,9 @@ from gymnasium import Space, spaces
 from PIL import Image
 
 from dqnctl.config import schema
+from dqnctl.core.spaces import require_fit
 from dqnctl.envs.spaces import channels_last, crop_of, is_image
+from dqnctl.errors import RunError
 
 
 class RawRewards(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -76,7 +78,10 @@ class PrepareImages(gymnasium.ObservationWrapper[Any, Any, Any]):
         return self._image(value) if id(space) in self._images else value
 
     def _image(self, pixels: np.ndarray) -> np.ndarray:
-        pixels = channels_last(np.asarray(pixels, np.uint8))
+        try:
+            pixels = channels_last(require_fit(np.asarray(pixels), np.dtype(np.uint8)))
+        except ValueError as error:
+            raise RunError(f"An image does not fit observation_space: {error}") from None
         top, bottom, left, right = crop_of(self._config, *pixels.shape[:2])
         pixels = pixels[top:bottom, left:right]
         if self._config.gray and pixels.shape[-1] == 3:

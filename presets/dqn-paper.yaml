@@ -6,6 +6,9 @@ env:
   action_repeat: 4
   frame_stack: 4
   reward_clip: true
+  # Departure: ale-py turns the last two frames gray, takes their maximum, and shrinks that by averaging over areas.
+  # The paper takes the maximum in colour, and then turns it gray and rescales it. The presets of the later papers
+  # share this departure.
   image: {size: [84, 84], gray: true}
   atari:
     sticky: 0.0

@@ -204,6 +204,16 @@ def test_ordinary_continuations_stay_in_their_group():
     assert pooled() == [["1", "2", "3", "a"]]
 
 
+def test_seeds_that_are_extended_or_warm_started_alike_stay_together():
+    quick = ["run.steps=100", "memory.warmup=20", "env.streams=4", "eval.episodes=1", "run.compile=false"]
+    results = [dqnctl.train("cartpole", [*quick, f"run.seed={seed}"], f"runs/{seed}") for seed in (0, 1, 2)]
+    assert len({result.steps for result in results}) > 1
+    for seed, result in enumerate(results):
+        dqnctl.resume(result.run / "last.safetensors", ["run.compile=false"], f"runs/warm {seed}")
+        dqnctl.resume(result.run, ["run.steps=150"])
+    assert pooled() == [["0", "1", "2"], ["warm 0", "warm 1", "warm 2"]]
+
+
 def test_copies_of_a_run_are_one_run():
     shop("a"), shop("again"), shop("b", "run.seed=1")
     for number in range(3):

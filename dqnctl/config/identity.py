@@ -74,6 +74,7 @@ class Identity:
 
     def history_after(self, later: "Identity", step: int) -> list[str]:
         """The history of this run if it goes on as the later one from this step."""
+        step = self._within_budget(step)
         # A run that stops at another step is the same up to there, unless a schedule changes with that.
         keys = [key for key in self.changed_settings(later) if key != "run.steps" or step > later.settings[key]]
         changes = [f"{key} was {shown(self.settings.get(key))}" for key in keys]
@@ -81,9 +82,14 @@ class Identity:
             changes.append(f"the code was {named_files(self.code, later.code.values())}")
         return [*self.history, *(f"{change} until step {step:,}" for change in changes if step)]
 
-    def warm_start(self, weights: str) -> list[str]:
+    def warm_start(self, step: int, is_best: bool) -> list[str]:
         """The history of a run that starts from these weights of this run. It is alike for all seeds of this one."""
+        weights = "the best weights" if is_best else f"step {self._within_budget(step):,}"
         return [f"warm start from {weights} of a run on {self.settings['env.id']} ({self.digest()[:8]})"]
+
+    def _within_budget(self, step: int) -> int:
+        """Streams step together, so each seed passes the budget by a few steps more or less."""
+        return min(step, self.settings["run.steps"])
 
 
 def named_files(code: Code, left_out: Iterable[str] = ()) -> str:

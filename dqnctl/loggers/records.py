@@ -47,8 +47,8 @@ class Record:
         """How long it was given, if its time ran out before its steps did."""
         if self.stopped_by != "time":
             return None
-        commands = len(calls_in(self.manifest))
-        return f"by a time limit of {self.settings['run.time_limit']:g} s" + f" in command {commands}" * (commands > 1)
+        limit, commands = self.settings.get("run.time_limit") or 0, len(calls_in(self.manifest))
+        return f"by a time limit of {limit:g} s" + f" in command {commands}" * (commands > 1)
 
     def table(self, name: str) -> Columns:
         return read_table(self.folder / f"{name}.csv")

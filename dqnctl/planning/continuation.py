@@ -106,11 +106,11 @@ def refuse_stranger(folder: Path, values: dict[str, Any]) -> None:
     if not (train_state := read_header(folder / CHECKPOINT).train_state):
         return
     found, expected = dict(flat(train_state.asked)), dict(flat(values))
-    for key in found | expected:
-        scope = scope_of(key)
-        # Format 2 counted the overrides of `load GROUP` among the settings that a run was started with.
-        is_known = train_state.first_format >= FORMAT_VERSION or scope.fixed or key == "env.id"
-        if is_known and scope.defines != Defines.EXECUTION and found.get(key) != expected.get(key):
+    keys = [key for key in found | expected if scope_of(key).defines != Defines.EXECUTION]
+    if train_state.first_format < FORMAT_VERSION:  # its `asked` includes the overrides of `load GROUP`
+        keys = [key for key in keys if key in found and key in expected and (scope_of(key).fixed or key == "env.id")]
+    for key in keys:
+        if found.get(key) != expected.get(key):
             raise InputError(
                 f"{folder} holds another run than the one that belongs there: its {key} is {shown(found.get(key))}, "
                 f"not {shown(expected.get(key))}. Move it away."

@@ -111,8 +111,7 @@ def _identity(planned: Identity, source: Header | None, watcher: Watcher) -> Ide
         return planned
     earlier = source.identity()
     if not source.train_state:
-        weights = "the best weights" if source.mean is not None else f"step {source.step:,}"
-        return replace(planned, history=tuple(earlier.warm_start(weights)))
+        return replace(planned, history=tuple(earlier.warm_start(source.step, is_best=source.mean is not None)))
     for path in earlier.changed_files(planned):
         watcher.warn(f"{path} has changed since the checkpoint. The run goes on with the new code.")
     return replace(planned, history=tuple(earlier.history_after(planned, source.step)))

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from dqnctl.core.signals import called_exit
 from dqnctl.envs.randomness import reseed
 from dqnctl.errors import RunError
 
@@ -35,17 +36,13 @@ def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
     return {str(name): value for name, value in found if value is not None}
 
 
-def exit_error(request: SystemExit) -> RunError:
-    """An env must not end the program, least of all with status 0."""
-    return RunError(f"The env called sys.exit({'' if request.code is None else repr(request.code)}).")
-
-
 @contextmanager
 def refusing_exit() -> Iterator[None]:
+    """An env must not end the program, least of all with status 0."""
     try:
         yield
     except SystemExit as request:
-        raise exit_error(request) from request
+        raise called_exit(request) from request
 
 
 class Adapter(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from dqnctl.config import schema
 from dqnctl.config.unused import EnvTraits
 from dqnctl.core import user_code
+from dqnctl.core.progress import RunWarning
 from dqnctl.core.sources import Source
 from dqnctl.core.spaces import Input, Spaces, require_fit
 from dqnctl.envs import names
@@ -128,7 +129,7 @@ def _checked(part: Input, observation: Any) -> Input:
 
 @cache
 def _warn_once(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
+    warnings.warn(message, RunWarning, stacklevel=2)
 
 
 def _make_in_worker(

@@ -10,8 +10,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from dqnctl.core.signals import called_exit
 from dqnctl.core.spaces import Input, Rows, Spaces, require_fit
-from dqnctl.envs.adapter import exit_error, numbers_in, refusing_exit
+from dqnctl.envs.adapter import numbers_in, refusing_exit
 from dqnctl.envs.managed import ManagedEnv, Outcome
 from dqnctl.envs.normalizers import NormalizerStats
 from dqnctl.envs.vector import ResetState
@@ -63,7 +64,7 @@ class SyncEnvs:
         try:
             outcomes = [envs[stream].step(actions[stream]) for stream in self._active]
         except SystemExit as request:  # unlike `refusing_exit`, this costs no time
-            raise exit_error(request) from request
+            raise called_exit(request) from request
         return self._write(self._active, outcomes)
 
     def info(self, stream: int) -> dict[str, float]:

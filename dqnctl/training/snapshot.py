@@ -10,6 +10,7 @@ import torch
 
 from dqnctl.checkpointing.header import TrainState
 from dqnctl.checkpointing.tensors import CheckpointReader
+from dqnctl.core.progress import RunWarning
 from dqnctl.core.seeds import global_state, set_global_state
 from dqnctl.core.spaces import Rows
 from dqnctl.core.tensors import State, nested
@@ -68,7 +69,7 @@ def _env_states(loop: Loop) -> np.ndarray | None:
     try:
         return encode(loop.envs.states()) if loop.envs.saves_state else None
     except InputError as error:  # no reason to lose the checkpoint
-        warnings.warn(f"{error} Until then, `load` replays the episodes in progress.", stacklevel=2)
+        warnings.warn(f"{error} Until then, `load` replays the episodes in progress.", RunWarning, stacklevel=2)
         return None
 
 

@@ -48,7 +48,9 @@ def test_a_format_2_run_opens_whole_and_goes_on_as_it_did(name):
     observation, _ = agent.make_env().reset(seed=0)
     assert agent.q_values(observation) == pytest.approx(expected["before"], abs=1e-4)
     dqnctl.resume("run", [f"run.steps={agent.step + 24}"], watcher=notes)
-    assert dqnctl.load("run/last.safetensors").q_values(observation) == pytest.approx(expected["after"], abs=1e-3)
+    later = dqnctl.load("run/last.safetensors")
+    later.scaling = agent.scaling  # both values are of the observation as the earlier statistics normalised it
+    assert later.q_values(observation) == pytest.approx(expected["after"], abs=1e-3)
     assert "new episode" not in notes.text and expected["after"] != pytest.approx(expected["before"], abs=2e-3)
 
 

@@ -38,6 +38,8 @@ def launch(
     open_loop: OpenLoop,
     signals: DeferredSignals,
 ) -> Result:
+    if destination.in_place:  # it may have been renamed while torch was imported
+        start = destination.in_place.name / folders.CHECKPOINT
     with ExitStack() as stack:
         stored = stack.enter_context(closing(CheckpointReader(start))) if start else None
         source = with_history(stored.path, stored.header) if stored else None
@@ -64,7 +66,7 @@ def launch(
         task_files = user_code.fingerprints(plan.task_code)
         has_new_task = bool(checkpoint and not checkpoint.identity().has_same_task(identity, task_files))
         if has_new_task:  # earlier scores say nothing about it
-            train_state = replace(train_state, evaluated_step=None, evaluation=None, first_return=None)
+            train_state.evaluated_step = train_state.evaluation = train_state.first_return = None
             train_state.recent_returns = []
         progress.steps, progress.episodes = loop.now, train_state.episodes
         progress.recent_returns.extend(train_state.recent_returns)

@@ -56,12 +56,13 @@ def peak():
 
 def save_full_memory(folder):
     with filled_loop("dqn-paper", ["run.device=cpu"], steps=1000) as loop:
-        rows = np.repeat(loop.envs.rows, 1000)
+        rows, streams, *_ = loop.newest
+        rows = rows.copy()
         rows["input0"] = np.random.default_rng(0).integers(256, size=rows["input0"].shape)
-        for _ in range(1000):
-            loop.parts.memory.append(rows, [0] * len(rows))
+        for _ in range(1_000_000):
+            loop.parts.memory.append(rows, streams)
         print(f"A full memory: {peak()}")
-        header = Header(loop.now, {}, loop.envs.spaces, train_state=TrainState({}, [], {}))
+        header = Header(loop.now, {}, loop.collector.envs.spaces, train_state=TrainState({}, [], {}))
         print(f"  saved in {timed(Checkpoints().write, folder, header, loop.state(), edits(loop)):.1f} s, {peak()}")
 
 

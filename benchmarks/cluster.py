@@ -23,17 +23,18 @@ STREAMS, CHUNKS = 16, 12
 
 def measure(preset):
     from dqnctl.distributed.actor import CHUNK_STEPS
-    from dqnctl.distributed.loop import RemoteLoop
+    from dqnctl.distributed.collector import RemoteCollector
+    from dqnctl.training.loop import Loop
 
     never_learns = "memory.warmup=0 learner.train_every=1e6 memory.capacity=50_000"
     plan = preflight(plan_run(preset, [f"env.streams={STREAMS}", "run.device=cpu", *never_learns.split()]), Path()).plan
     parts, steps = build_agent(plan.config, plan.spaces), STREAMS * CHUNK_STEPS
-    loop = RemoteLoop(plan, parts, torch.device("cpu"), 1, dqnctl.Watcher())
+    loop = Loop(plan.config, parts, RemoteCollector(plan, parts, 1, dqnctl.Watcher()), torch.device("cpu"))
     next(now for _, now in loop if now > 2 * steps)
     wall, processor = time.perf_counter(), time.process_time()
     next(now for _, now in loop if now > (2 + CHUNKS) * steps)
     wall, processor = (time.perf_counter() - wall) / CHUNKS, (time.process_time() - processor) / CHUNKS
-    loop.envs.close()
+    loop.collector.close()
     print(
         f"{preset}: an actor plays {steps / wall:,.0f} steps/s. A chunk of {steps} steps has "
         f"{steps * plan.spaces.row.itemsize / 1e6:.1f} MB of rows, and costs the learner {1000 * processor:.1f} ms of "

@@ -7,18 +7,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 
-from dqnctl.backends.torch_settings import has_bfloat16, torch_settings
-from dqnctl.builder import build_agent
+from dqnctl import Watcher
+from dqnctl.backends.torch_settings import has_bfloat16
 from dqnctl.core.machine import processor, usable_cores
 from dqnctl.planning.plan import plan_run
 from dqnctl.planning.preflight import preflight
-from dqnctl.training.loop import Loop
+from dqnctl.training.assembly import assemble, env_collector
 
 HERE = Path(__file__).parent
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -57,14 +57,9 @@ def steady_rate(run, timed_from):
 @contextmanager
 def filled_loop(preset, overrides, steps):
     """A loop in this process, set up as `train` does it, after so many steps of warm-up."""
-    flight = preflight(plan_run(preset, [*overrides, f"memory.warmup={steps}"]), Path())
-    plan, config = flight.plan, flight.plan.config
-    with (
-        torch_settings(flight.device, config.run.threads),
-        closing(plan.factory.vector_env(config.env.streams)) as streams,
-    ):
-        parts = build_agent(config, plan.spaces, flight.device, flight.memory_device)
-        loop = Loop(config, parts, streams, flight.memory_device)
+    flight = preflight(plan_run(preset, ["run.compile=false", *overrides, f"memory.warmup={steps}"]), Path())
+    with ExitStack() as stack:
+        loop = assemble(flight, None, stack, Watcher(), env_collector)
         next(now for _, now in loop if now >= steps)
         yield loop
 

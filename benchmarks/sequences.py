@@ -6,7 +6,7 @@ from statistics import median
 import torch
 from common import DEVICE, filled_loop, hardware
 
-from dqnctl.backends.acceleration import accelerated
+from dqnctl.backends.accelerated import Accelerated
 
 WORKLOADS = {"r2d2-small": [], "drqn": [], "r2d2": ["env.streams=64", "memory.capacity=100_000"]}
 
@@ -25,8 +25,8 @@ def milliseconds(function, seconds=2):
 def measure(preset, overrides):
     with filled_loop(preset, overrides, steps=10_000) as loop:
         uniforms = torch.rand(loop.config.learner.batch_size, dtype=torch.float64, device=DEVICE)
-        sample = accelerated(loop.parts.memory.sample, uniforms, device=DEVICE, compile=False, capture=True)
-        update, batch = milliseconds(loop.update), milliseconds(lambda: sample(uniforms))
+        sample = Accelerated(loop.parts.memory.sample, [uniforms], ["graph"], DEVICE, dict)
+        update, batch = milliseconds(loop.update), milliseconds(lambda: sample.call(uniforms))
     print(f"{preset:12}update {update:8.2f} ms, its batch {batch:6.2f} ms ({batch / update:.1%})", flush=True)
 
 

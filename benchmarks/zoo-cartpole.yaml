@@ -1,5 +1,6 @@
 # RL Zoo's tuned settings for CartPole.
-env: {id: CartPole-v1}
+extends: dqn-cartpole
+env: {streams: 1}
 network: {hidden: [256, 256]}
 memory: {capacity: 100_000, warmup: 1000}
 policy: {epsilon: {start: 1.0, end: 0.04, steps: 16%}}
@@ -12,3 +13,4 @@ learner:
   optimizer: {lr: 2.3e-3}
   grad_clip: 10
 run: {steps: 50_000}
+eval: {every: 10_000, episodes: 10}

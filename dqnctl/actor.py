@@ -12,7 +12,7 @@ from dqnctl.policies.rules import Policy, uniformly_random
 
 
 class Actor:
-    """Keeps each stream's history: its older frames, the LSTM's state and its previous action. Age 0 clears them."""
+    """Keeps each stream's older frames, LSTM state and previous action, until its episode ends."""
 
     def __init__(
         self,
@@ -39,16 +39,20 @@ class Actor:
     def see(self, rows: Rows) -> None:
         """Sets the input of the methods below."""
         self._policy.check(rows)
-        self._rows.write(rows)
+        self._rows.fill(rows)
 
     @torch.no_grad()
     def values(self) -> Tensor:
         """Action values [S, A]. Changes nothing."""
         return self._evaluate(self._stacked(), None)[0]
 
-    @torch.no_grad()
     def act(self, uniforms: Tensor, noise: Tensor | None = None) -> Tensor:
         """Actions [S] for `uniforms_size` uniforms and the noisy layers' noise. Traceable; advances the history."""
+        return self.decide(uniforms, noise)[0]
+
+    @torch.no_grad()
+    def decide(self, uniforms: Tensor, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The same as `act`, with the values [S, A] that the actions were chosen by."""
         uniforms = uniforms.view(self._streams, -1)
         return self._step(uniforms, noise, lambda values: self._policy(values, self._mask, uniforms))
 
@@ -62,7 +66,7 @@ class Actor:
     def follow(self, actions: Tensor, uniforms: Tensor | None = None, noise: Tensor | None = None) -> Tensor:
         """Advances the history by actions that were chosen elsewhere. Runs the network only if that depends on it."""
         if self.lstm_state is not None or self._policy.observes:
-            return self._step(uniforms, noise, lambda _: actions)
+            return self._step(uniforms, noise, lambda _: actions)[0]
         self._advance()
         return actions
 
@@ -76,21 +80,23 @@ class Actor:
             state |= {"lstm_state": self.lstm_state, "previous_action": self._previous_action}
         return state | nested(policy=self._policy.state())
 
-    def _step(self, uniforms: Tensor | None, noise: Tensor | None, choose: Callable[[Tensor], Tensor]) -> Tensor:
+    def _step(
+        self, uniforms: Tensor | None, noise: Tensor | None, choose: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
         stacks, fields = self._advance(), self._rows.fields
-        values, state = self._evaluate(stacks, noise)
         if self._policy.observes and uniforms is not None:
             self._policy.observe(stacks, fields["reward"], fields["episode_step"] > 0, uniforms)
+        values, state = self._evaluate(stacks, noise)
         actions = choose(values)
         self._policy.chose(actions, values, self._mask)
         if self.lstm_state is not None and state is not None:
             self.lstm_state.copy_(state)
             self._previous_action.copy_(actions)
-        return actions
+        return actions, values
 
     def _evaluate(self, observation: Observation, noise: Tensor | None) -> tuple[Tensor, Tensor | None]:
         outputs, state = self._network.unroll(observation, self._recurrent_input(), noise, self._dtype)
-        return self._network.head(outputs).squeeze(1), state
+        return self._policy.values(self._network.head, outputs.squeeze(1)), state
 
     def _recurrent_input(self) -> RecurrentInput | None:
         if self.lstm_state is None:

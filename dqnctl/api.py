@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dqnctl.core import folder as folders
+from dqnctl.core.outputs import output_path
 from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Interrupted, Result, Watcher
 from dqnctl.core.signals import DeferredSignals
@@ -125,7 +126,7 @@ def save(
     trust_code: bool = False,
 ) -> Path:
     """Writes one portable file: weights, the whole state, or an ONNX graph. Gives the file that it was made from."""
-    out = _output(out, (".safetensors",) if with_memory else (".safetensors", ".onnx"), overwrite)
+    out = output_path(out, (".safetensors",) if with_memory else (".safetensors", ".onnx"), overwrite)
     path = folders.find_state(checkpoint) if with_memory else folders.find_weights(checkpoint)
     if out.exists() and out.samefile(path):
         raise InputError(f"{out} is the file to save from. Give another --out.")
@@ -180,7 +181,7 @@ def animate(
 
     look = VideoOptions(_listed(show), layer, fps, scale)
     factory = agent.factory(agent.config.eval_env)
-    recorder = VideoRecorder(agent, factory, _output(out, _VIDEO_SUFFIXES, overwrite), look)
+    recorder = VideoRecorder(agent, factory, output_path(out, _VIDEO_SUFFIXES, overwrite), look)
     evaluation = _play(agent, factory, episodes, seed)
     with _tuned_for(agent):
         recorder.record(evaluation)
@@ -197,20 +198,9 @@ def animate_training(
     record_training(
         weights.parent,
         load(weights).config,
-        _output(out, _VIDEO_SUFFIXES, overwrite),
+        output_path(out, _VIDEO_SUFFIXES, overwrite),
         VideoOptions(fps=fps, scale=scale),
     )
-
-
-def plot(
-    runs: str | Path | Iterable[str | Path], out: str | Path, by_time: bool = False, overwrite: bool = False
-) -> None:
-    """Draws learning curves as PNG, SVG or PDF. Runs that differ only in their seed share a line and a band."""
-    from dqnctl.loggers.records import find_records, grouped
-    from dqnctl.viz.curves import write_plot
-
-    groups = grouped(find_records([runs] if isinstance(runs, str | Path) else runs))
-    write_plot(groups, _output(out, (".png", ".svg", ".pdf"), overwrite), by_time)
 
 
 def _launch(
@@ -225,16 +215,16 @@ def _launch(
     from dqnctl.loggers.warning_log import WarningLog
 
     def run(signals: DeferredSignals) -> Result:
-        from dqnctl.training.assembly import OpenLoop, local_loop
+        from dqnctl.training.assembly import OpenCollector, env_collector
         from dqnctl.training.launch import launch
 
         log = WarningLog(watcher)
-        open_loop: OpenLoop = local_loop
+        open_collector: OpenCollector = env_collector
         if cluster is not None:
-            from dqnctl.distributed.loop import RemoteLoop
+            from dqnctl.distributed.collector import RemoteCollector
 
-            open_loop = partial(RemoteLoop, actors=actors, watcher=log)
-        return launch(plan, destination, log, start, open_loop, signals)
+            open_collector = partial(RemoteCollector, actors=actors, watcher=log)
+        return launch(plan, destination, log, start, open_collector, signals)
 
     with joined(cluster):
         return _finish(run)
@@ -253,26 +243,15 @@ def _finish(run: Callable[[DeferredSignals], Result]) -> Result:
 
 def _with_curves(result: Result) -> Result:
     folder = PinnedFolder(result.run)
-    plot(result.run, folder.path / folders.CURVES, overwrite=True)
+    from dqnctl.loggers.records import find_records, grouped
+    from dqnctl.viz.curves import write_plot
+
+    write_plot(grouped(find_records([result.run])), folder.path / folders.CURVES, by_time=False)
     return result
 
 
 def _listed(overrides: Iterable[str]) -> list[str]:
     return [overrides] if isinstance(overrides, str) else list(overrides)
-
-
-def _output(out: str | Path, suffixes: tuple[str, ...], overwrite: bool) -> Path:
-    out = Path(out)
-    if out.suffix.lower() not in suffixes:
-        raise InputError(f"{out} must end in {' or '.join(suffixes)}.")
-    folders.refuse_part_of_run(out)
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Give another --out, or --overwrite.")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-    return out
 
 
 def _requeue(

@@ -67,7 +67,7 @@ class _Graph(nn.Module):
             raise InputError("ONNX can hold NormalizeObservation only as the last wrapper that changes observations.")
         self._scaling = [torch.tensor(x) for x in agent.scaling.offset_and_factor()]
         self._reward_unit = agent.scaling.reward_unit
-        self.register_buffer("actions", torch.from_numpy(np.array([*map(spaces.action, range(len(spaces.actions)))])))
+        self.register_buffer("actions", torch.from_numpy(spaces.action_table()))
 
     def examples(self, batch: int) -> dict[str, Tensor]:
         """Random inputs by name, in the order that `forward` takes them."""

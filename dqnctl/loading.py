@@ -60,7 +60,7 @@ def _report_changed_code(trained_with: Code, settings: Settings) -> None:
     """It imports only what an override names, since an agent can act without its env's code."""
     now = user_code.fingerprints(settings.named_code) if trained_with else {}
     for place in trained_with:
-        source = None if place.endswith(".py") else user_code.local_source(place) or user_code._on_path(place)
+        source = None if place.endswith(".py") else user_code.local_source(place) or user_code.source_on_path(place)
         if (file := source.file if source else Path(place)).suffix == ".py" and file.is_file():
             now[place] = digest(file)
     for place in now:

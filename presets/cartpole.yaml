@@ -1,3 +1,4 @@
+extends: dqn-cartpole
 description: Solves CartPole-v1 in seconds on a laptop
 env:
   id: CartPole-v1

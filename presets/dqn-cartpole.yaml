@@ -5,19 +5,23 @@ env:
   streams: 8
 network:
   hidden: [128, 128]
+  normalize: false
   layer_norm: false
   dueling: none
   noisy: false
   head: {type: scalar}
 memory:
   type: uniform
+  capacity: 100_000
 policy:
   epsilon: {start: 1.0, end: 0.05, steps: 20%}
+  max_repeat: 1
 learner:
   n_step: 1
   double: false
   munchausen: false
   rescale: false
+  normalize_rewards: false
   loss: huber
   batch_size: 128
   train_every: 8

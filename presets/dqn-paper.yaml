@@ -19,6 +19,9 @@ env:
 network:
   torso: nature
   hidden: [512]
+  normalize: false
+  layer_norm: false
+  dueling: none
 memory:
   capacity: 1_000_000
   warmup: 50_000
@@ -26,10 +29,12 @@ policy:
   # Departure: the paper's million steps count from the end of the warm-up. This line ends at the same step, and
   # has fallen to 0.96 when the warm-up ends.
   epsilon: {start: 1.0, end: 0.1, steps: 1_050_000}
+  max_repeat: 1
 learner:
   gamma: 0.99
   n_step: 1
   double: false
+  normalize_rewards: false
   loss: huber
   batch_size: 32
   train_every: 4

@@ -10,9 +10,11 @@ memory:
 policy:
   type: epsilon_greedy
   epsilon: {start: 1.0, end: 0.02, steps: 20%}
+  max_repeat: 1
 learner:
   double: false
   rescale: false
+  normalize_rewards: false
   train_every: 8
   target: {every: 400}
   gamma: 0.99

@@ -3,9 +3,13 @@ description: Keras-RL's CartPole example, with Boltzmann exploration and a soft 
 env:
   # Departure: reaching the 200-step cap is a truncation, which bootstraps. Keras-RL learns it as an ending.
   id: CartPole-v0
+  streams: 1
 network:
   # Departure: PyTorch's initial weights, not Keras's Glorot.
   hidden: [16, 16, 16]
+  normalize: false
+  layer_norm: false
+  dueling: none
 memory:
   capacity: 50_000
   # Departure: these 10 steps are uniformly random, where Keras-RL follows its policy.
@@ -18,6 +22,7 @@ learner:
   gamma: 0.99
   n_step: 1
   double: false
+  normalize_rewards: false
   loss: mse
   batch_size: 32
   train_every: 1

@@ -1,3 +1,4 @@
+extends: dqn-cartpole
 description: Climbs MountainCar-v0 in 120k steps
 env:
   id: MountainCar-v0

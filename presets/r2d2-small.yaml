@@ -5,6 +5,8 @@ env:
   scale_observations: true
 network:
   hidden: [64, 64]
+  normalize: false
+  layer_norm: false
   dueling: average
   lstm: {units: 64, state: stored, action_reward: true}
 memory:

@@ -39,11 +39,13 @@ def train(tmp_path):
     preset = tmp_path / "toy.yaml"
     preset.write_text(
         """
+        extends: dqn-cartpole
+        env: {streams: 1}
         network: {hidden: [16]}
         memory: {capacity: 300, warmup: 50}
-        learner: {gamma: 0.9, batch_size: 32, train_every: 1, target: {every: 20}, optimizer: {lr: 0.02}}
+        learner: {gamma: 0.9, loss: mse, batch_size: 32, train_every: 1, target: {every: 20}, optimizer: {lr: 0.02}}
         run: {steps: 200, compile: false, device: cpu}
-        eval: {episodes: 1, max_steps: 20}
+        eval: {every: 10000, episodes: 1, max_steps: 20}
         """
     )
     numbers = itertools.count()
@@ -52,9 +54,3 @@ def train(tmp_path):
         return dqnctl.train(preset, [f"env.id={env}", *overrides.split(), *spaced], f"run{next(numbers)}")
 
     return train
-
-
-@pytest.fixture
-def eager_backend(monkeypatch):
-    """For a test that listens in on a traceable function, whose Python a CPU graph runs only once."""
-    monkeypatch.setattr("dqnctl.backends.acceleration.CpuGraph", lambda function: function)

@@ -10,10 +10,11 @@ import torch
 from safetensors.torch import load_file
 
 import dqnctl
-from dqnctl.backends.acceleration import accelerated, traced
+from dqnctl.backends.inductor import traced
 from dqnctl.builder import build_agent
 from dqnctl.checkpointing.tensors import CheckpointReader
 from dqnctl.planning.plan import plan_run, settled
+from dqnctl.training.assembly import accelerate, env_collector
 from dqnctl.training.loop import Loop
 
 ROOT = Path(__file__).parents[1]
@@ -59,7 +60,7 @@ def shrunk(preset, steps=240):
         "eval.every": 100,
         "eval.max_steps": 9,
     }
-    if config.memory.type != "latest":
+    if config.memory.replays:
         settings |= {"memory.warmup": min(config.memory.warmup, 60), "learner.train_every": 12, "learner.updates": 1}
     if config.memory.sequence:
         settings |= {"memory.sequence.length": 6, "memory.sequence.overlap": 2, "memory.sequence.burn_in": 3}
@@ -112,18 +113,23 @@ def interrupted(preset, overrides, out, step):
 
 def make_loop(preset, overrides="", device=CPU, memory_device=CPU):
     plan = plan_run(preset, overrides.split())
-    plan = replace(plan, config=settled(plan.config, plan.spaces.has_image))
+    plan = replace(plan, config=settled(plan.config, plan.factory.traits))
     parts = build_agent(plan.config, plan.spaces, device, memory_device)
-    return Loop(plan.config, parts, plan.factory.vector_env(plan.config.env.streams), memory_device)
+    loop = Loop(plan.config, parts, env_collector(plan, parts), memory_device)
+    accelerate(loop, Strict())
+    return loop
+
+
+class Strict(dqnctl.Watcher):
+    def warn(self, message):
+        raise AssertionError(message)
 
 
 def replay_traces(monkeypatch):
-    """From now on, loops run one trace of each traceable function over and over."""
-
-    def replayed(function, *examples, **options):
-        return accelerated(traced(function, *examples), *examples, **options)
-
-    monkeypatch.setattr("dqnctl.training.loop.accelerated", replayed)
+    """From now on, run.compile=true runs one trace of each traceable function over and over, as it is."""
+    monkeypatch.setattr(
+        "dqnctl.backends.inductor.traced", lambda function, *examples, compile: traced(function, *examples)
+    )
 
 
 def run_loop(loop, steps):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 import torch
@@ -9,8 +10,9 @@ from helpers import CPU, cli, interrupted, make_loop, replay_traces, run_loop, s
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import dqnctl
-from dqnctl.backends.acceleration import CudaGraph
+from dqnctl.backends.accelerated import Accelerated, cause_of
 from dqnctl.backends.cpu_graph import CpuGraph
+from dqnctl.backends.cuda_graph import CudaGraph
 from dqnctl.backends.rewrites import rewrite
 from dqnctl.networks.encoders import Images
 
@@ -24,6 +26,12 @@ CASES = {
         schedule("policy.temperature", 1, 0.1),
     ),
     "muon": ("cartpole", f"learner.optimizer=muon {SCHEDULES} network.dueling=average"),
+    "repeats": (
+        "cartpole",
+        "env.id=Taxi-v4 policy.max_repeat=9 network.head=hl_gauss learner.optimizer.weight_decay=0.1",
+    ),
+    "ensemble": ("cartpole", "policy=bootstrapped network.head=ensemble network.activation=gelu"),
+    "lambda": ("cartpole", "memory.sequence.length=4 memory.sequence.overlap=0 learner.n_step=1 learner.td_lambda=0.5"),
     "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
     "counting": ("cartpole", "policy=thompson_beta"),
     "rainbow": ("rainbow-100k", "learner.n_step=3 run.steps=250 learner.target.every=50"),
@@ -38,8 +46,9 @@ CASES = {name: (preset, f"{overrides} {SMALL}") for name, (preset, overrides) in
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
-def loop_for(case, *devices):
-    return make_loop(*CASES[case], *devices)
+def loop_for(case, more="", *devices):
+    preset, overrides = CASES[case]
+    return make_loop(preset, f"{overrides} {more}", *devices)
 
 
 def assert_same_state(first, second):
@@ -47,20 +56,62 @@ def assert_same_state(first, second):
 
 
 @pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
-def test_traced_equals_eager(case, monkeypatch, eager_backend):
+def test_traced_equals_eager(case, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", case != "recurrent")  # its fused LSTM cannot be traced
-    eager = loop_for(case)
     replay_traces(monkeypatch)
-    assert_same_state(eager, loop_for(case))
+    assert_same_state(loop_for(case, "run.eager=true"), loop_for(case, "run.compile=true"))
 
 
 @pytest.mark.parametrize("case", sorted(set(CASES) - {"r2d2"}))
-def test_a_cpu_graph_equals_eager(case, monkeypatch, request):
+def test_a_cpu_graph_equals_eager(case, monkeypatch):
     monkeypatch.setattr("dqnctl.backends.cpu_graph.MAX_BYTES", 2**40)
     graphed = loop_for(case)
-    request.getfixturevalue("eager_backend")
-    assert_same_state(graphed, loop_for(case))
-    assert graphed._update._steps
+    assert_same_state(graphed, loop_for(case, "run.eager=true"))
+    assert graphed.updater.fast.call._steps
+
+
+@pytest.mark.parametrize(("setting", "calls"), [("run.eager=true", 52), ("run.eager=false", 2)])
+def test_eager_code_runs_its_python_at_every_update(setting, calls):
+    loop, seen = loop_for("vectors", setting), []
+    loop.parts.learner.terms[0].register_forward_hook(lambda *_: seen.append(1))
+    assert (run_loop(loop, 248).updates >= 52, min(len(seen), 52)) == (True, calls)
+
+
+def test_a_missing_private_name_costs_only_speed(train, monkeypatch):
+    expected = train("CartPole-v1")
+    monkeypatch.delitem(sys.modules, "dqnctl.backends.cpu_graph")
+    monkeypatch.delattr("torch.utils._python_dispatch.TorchDispatchMode")
+    with pytest.warns(match="goes on without a graph. ImportError: .*TorchDispatchMode"):
+        assert same_state(expected.run, train("CartPole-v1").run)
+
+
+@pytest.mark.parametrize("fault", [lambda *_: None, lambda *_: 1 / 0], ids=["does nothing", "raises"])
+def test_a_backend_that_fails_its_first_check_gives_way_and_the_config_says_so(train, monkeypatch, fault):
+    monkeypatch.setattr("dqnctl.backends.inductor.traced", lambda *_, **__: fault)
+    with pytest.warns(match="goes on without compiling"):
+        result = train("CartPole-v1", "run.compile=true")
+    assert same_state(result.run, train("CartPole-v1").run)
+    assert "compile: false" in (result.run / "config.yaml").read_text()
+
+
+def test_a_function_that_only_seems_traceable_runs_eagerly():
+    total, counter, causes = torch.zeros(()), iter(range(1, 99)), []
+
+    def add(x):
+        return total.add_(x * next(counter))  # a graph would freeze the number
+
+    fast = Accelerated(
+        add, [total.clone()], ["graph"], CPU, lambda: {"total": total}, lambda _, why: causes.append(why)
+    )
+    first, second = (fast.call(torch.ones(())).item() for _ in range(2))
+    assert second == 2 * first + 1 and causes == ["ArithmeticError: its first result differs from that of eager code"]
+
+
+def test_a_failed_compilation_names_the_compilers_error():
+    failure = RuntimeError("C++ compile error\n\nOutput:\nmain.cpp:1:10: fatal error: omp.h: No such file\nstopped")
+    wrapper = RuntimeError("The backend raised:")
+    wrapper.__cause__ = failure
+    assert cause_of(wrapper) == "RuntimeError: main.cpp:1:10: fatal error: omp.h: No such file"
 
 
 def test_a_cpu_graph_skips_python_unless_the_function_needs_it():
@@ -79,10 +130,8 @@ def test_a_cpu_graph_skips_python_unless_the_function_needs_it():
 
 
 @pytest.mark.parametrize("case", ["masked", "rainbow"])
-def test_a_storage_on_another_device_gives_the_same_run(case, monkeypatch, eager_backend):
-    together = loop_for(case)
-    replay_traces(monkeypatch)
-    assert_same_state(together, loop_for(case, CPU, torch.device("cpu", 0)))  # which torch takes for another
+def test_a_storage_on_another_device_gives_the_same_run(case):
+    assert_same_state(loop_for(case), loop_for(case, "", CPU, torch.device("cpu", 0)))  # which torch takes for another
 
 
 @pytest.mark.parametrize(
@@ -95,20 +144,33 @@ def test_a_storage_on_another_device_gives_the_same_run(case, monkeypatch, eager
     ],
 )
 def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
-    preset, base = CASES[case]
-    eager, compiled, again = (make_loop(preset, f"{base} {overrides}") for _ in range(3))
-    compiled.accelerate(compile=True)
-    again.accelerate(compile=True)
+    eager, compiled, again = (loop_for(case, f"{overrides} run.compile={on}") for on in (False, True, True))
     states = [run_loop(loop, 100).state() for loop in (eager, compiled, again)]
     torch.testing.assert_close(states[0], states[1], rtol=1e-3, atol=1e-4)
     torch.testing.assert_close(states[1], states[2], rtol=0, atol=0)
 
 
-def test_rewrites_keep_a_bfloat16_update_as_it_was():
-    loops = [make_loop("rainbow", f"{SMALL} run.precision=bfloat16 learner.optimizer=sgd") for _ in range(2)]
-    loops[1].accelerate(compile=True)
-    eager, compiled = (run_loop(loop, 48).parts.learner.totals for loop in loops)
-    torch.testing.assert_close(eager, compiled, rtol=1e-2, atol=1e-3)
+@pytest.mark.parametrize(
+    ("precision", "expected"),
+    [("float32", ["onednn_product", "plain_lerp", "_stored"]), ("bfloat16", ["transposed_product"])],
+)
+def test_each_rewrite_applies_to_real_layers_on_any_processor_and_changes_only_rounding(
+    precision, expected, monkeypatch
+):
+    codes = []
+
+    def rewritten(graph, arguments, **_):
+        codes.append(graph.code)
+        return graph
+
+    monkeypatch.setattr("dqnctl.backends.inductor.standalone_compile", rewritten)
+    monkeypatch.setattr("dqnctl.backends.rewrites.processor", lambda: "AMD")
+    monkeypatch.setattr(torch.cpu, "_is_avx512_supported", lambda: True)
+    settings = f"{SMALL} run.precision={precision} run.compile="
+    eager, fast = (run_loop(make_loop("rainbow", f"{settings}{on}"), 48).parts for on in (False, True))
+    assert [name for name in [*expected, "permuted_words"] if name not in codes[0]] == []
+    torch.testing.assert_close(eager.learner.totals, fast.learner.totals, rtol=1e-2, atol=1e-3)
+    torch.testing.assert_close(eager.weights, fast.weights, rtol=0, atol=1e-5 if precision == "float32" else 3e-4)
 
 
 def test_a_dead_units_mean_stays_clear_of_denormals():
@@ -134,19 +196,19 @@ def test_pixels_move_as_words_where_their_rows_allow(width, rewritten):
 def test_without_a_compiler_the_run_goes_on(tmp_path):
     no_compiler = os.environ | {"CXX": str(tmp_path / "missing"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     done = cli("train", "keras-rl-cartpole", "run.steps=50", "run.compile=true", "--out", "run", env=no_compiler)
-    assert "without compiling" in done.stderr
+    assert "without compiling" in done.stderr and "missing" in done.stderr
     assert "compile: false" in (tmp_path / "run/config.yaml").read_text()
 
 
 @needs_gpu
-@pytest.mark.parametrize("ring", ["cuda:0", "cpu"])
+@pytest.mark.parametrize("storage", ["cuda:0", "cpu"])
 @pytest.mark.parametrize("case", CASES)
-def test_cuda_graphs_equal_eager(case, storage, monkeypatch):
+def test_cuda_graphs_equal_eager(case, storage):
     devices = torch.device("cuda:0"), torch.device(storage)
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        captured = run_loop(loop_for(case, *devices), 250)
-        monkeypatch.setattr(CudaGraph, "EAGER_CALLS", 10**9)
-        eager = run_loop(loop_for(case, *devices), 250)
+        captured = run_loop(loop_for(case, "", *devices), 250)
+        eager = run_loop(loop_for(case, "run.eager=true", *devices), 250)
+    assert isinstance(captured.updater.fast.call, CudaGraph)
     torch.testing.assert_close(captured.state(), eager.state(), rtol=0, atol=0)
 
 

@@ -8,7 +8,7 @@ LAYERS = [
     {"config"},
     {"core"},
     {"networks", "memory", "policies", "learners", "envs", "checkpointing", "backends"},
-    {"actor", "loggers"},
+    {"actor", "normalizer", "loggers", "parts"},
     {"builder", "agent"},
     {"planning"},
     {"training", "loading", "inspection"},

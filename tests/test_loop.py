@@ -10,9 +10,8 @@ from dqnctl.core.random_streams import RandomStream
     ("preset", "overrides"),
     [("cartpole", "env.frame_stack=4 env.streams=3"), ("dqn-2013", "env.streams=2 env.max_episode_steps=15")],
 )
-@pytest.mark.usefixtures("eager_backend")
 def test_a_sampled_stack_is_the_one_that_was_acted_on(preset, overrides):
-    loop = make_loop(preset, f"{overrides} memory.capacity=60 memory.warmup=30 learner.train_every=50")
+    loop = make_loop(preset, f"{overrides} run.eager=true memory.capacity=60 memory.warmup=30 learner.train_every=50")
     acted, advance = set(), loop.parts.actor._advance
 
     def spy():
@@ -38,7 +37,7 @@ def test_exported_state_is_all_that_learning_depends_on():
         tensor.copy_(first.state()[name])
     for loop in (first, second):
         for _ in range(5):
-            loop.parts.memory.append(first.envs.rows, range(len(first.envs.rows)))
+            loop.parts.memory.append(*first.newest[:2])
             loop.update()
     torch.testing.assert_close(first.state(), second.state(), rtol=0, atol=0)
 

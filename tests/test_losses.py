@@ -5,15 +5,17 @@ import torch
 from torch import tensor
 
 from dqnctl.core.rescaling import Rescaling
-from dqnctl.learners.losses import CrossEntropy, QuantileRegression, TemporalDifference, project, squared
+from dqnctl.core.tensors import Target
 from dqnctl.learners.munchausen import Munchausen
+from dqnctl.networks.heads import Categorical, Quantile, Scalar
+from dqnctl.networks.heads.categorical import project
 
 PLAIN, ATOMS = Rescaling(), tensor([-1.0, 0.0, 1.0])
 
 
-def worked(loss, outputs, following, reward, discount):
-    results = loss(*(tensor([values], dtype=torch.float32) for values in (outputs, following, [reward], [discount])))
-    return [result.item() for result in results]
+def worked(head, outputs, following, reward, discount):
+    outputs, *target = (tensor([[values]], dtype=torch.float32) for values in (outputs, reward, discount, following))
+    return [result.item() for result in head.loss(outputs, Target(*target))]
 
 
 def test_rescaling_and_its_inverse():
@@ -25,7 +27,7 @@ def test_rescaling_and_its_inverse():
 
 def test_a_rescaled_target_is_squashed_after_the_sum():
     # h(4 + 0.5 * 8) = sqrt(9) - 1
-    assert worked(TemporalDifference(squared, Rescaling(0.0)), [5], [8], 4, 0.5) == [4.5, 3]
+    assert worked(Scalar(Rescaling(0.0)), [5], [8], 4, 0.5) == [4.5, 3]
 
 
 @pytest.mark.parametrize(("reward", "expected"), [(0, [0, 1, 0]), (5, [0, 0, 1]), (0.5, [0, 0.5, 0.5])])
@@ -39,14 +41,14 @@ def test_the_projection_of_a_discounted_step():
 
 
 def test_the_categorical_loss_and_its_kl_error():
-    loss = CrossEntropy(ATOMS, PLAIN)
+    loss = Categorical(3, -1, 1, PLAIN)
     assert worked(loss, [0, 0, 0], [1, 0, 0], 0.5, 0) == pytest.approx([math.log(3), math.log(1.5)])
     assert worked(loss, [0, -1000, 0], [1, 0, 0], 0, 0) == pytest.approx([1000.69, 1000.69], abs=0.01)
 
 
 def test_the_quantile_loss():
     # Targets 1 and 4. Level 1/4 at 0: (0.5 + 3.5) / 4 / 2. Level 3/4 at 1.5: (0.125 / 4 + 2 * 3 / 4) / 2.
-    assert worked(QuantileRegression(PLAIN), [0, 1.5], [0, 6], 1, 0.5) == [0.5 + 0.765625] * 2
+    assert worked(Quantile(2, PLAIN), [0, 1.5], [0, 6], 1, 0.5) == [0.5 + 0.765625] * 2
 
 
 def test_munchausen():
@@ -71,5 +73,5 @@ def test_the_quantile_loss_and_its_gradient_equal_the_papers():
     errors, levels = targets[:, None] - quantiles.requires_grad_()[..., None], torch.linspace(0.1, 0.9, 5)[:, None]
     huber = torch.where(errors.abs() < 1, errors**2 / 2, errors.abs() - 0.5)
     expected = ((levels - (errors < 0).float()).abs() * huber).mean(-1).sum(-1)
-    loss, _ = QuantileRegression(PLAIN)(quantiles, targets, torch.zeros(8, 1), torch.ones(8, 1))
+    loss, _ = Quantile(5, PLAIN).loss(quantiles, Target(torch.zeros(8), torch.ones(8), targets))
     torch.testing.assert_close(*([x, *torch.autograd.grad(x.sum(), quantiles)] for x in (loss, expected)))

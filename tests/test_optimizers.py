@@ -2,7 +2,7 @@ import pytest
 import torch
 from helpers import make_loop, run_loop
 
-from dqnctl.learners.optimizers import SGD, Adam, Muon, RMSProp, orthogonalized
+from dqnctl.learners.optimizers import SGD, Adam, Muon, RMSProp, WeightDecay, orthogonalized
 
 
 def test_sgd():
@@ -26,6 +26,17 @@ def test_adam_matches_torchs():
         reference.step()
         adam.step(gradient)
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-4)
+
+
+def test_weight_decay_matches_adamw():
+    ours, theirs, lr = torch.ones(3), torch.ones(3), torch.tensor(0.01)
+    decaying = WeightDecay(Adam(ours, lr, 0.9, 0.999, 1e-8), ours, lr, torch.full([3], 0.5))
+    reference = torch.optim.AdamW([theirs], 0.01, weight_decay=0.5)
+    for gradient in torch.randn(100, 3, generator=torch.Generator().manual_seed(0)):
+        theirs.grad = gradient.clone()
+        reference.step()
+        decaying.step(gradient)
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_adam_with_a_learning_rate_of_zero_stands_still():

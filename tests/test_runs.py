@@ -48,7 +48,9 @@ def test_a_seed_repeats_and_shares_nothing_with_its_neighbour(train):
 
 
 def test_neighbouring_seeds_share_no_episode():
-    starts = [run_loop(make_loop("cartpole", f"env.streams=4 run.seed={seed}"), 0).envs.rows for seed in (0, 1)]
+    starts = [
+        run_loop(make_loop("cartpole", f"env.streams=4 run.seed={seed}"), 0).collector.envs.rows for seed in (0, 1)
+    ]
     assert len({row["input0"].tobytes() for rows in starts for row in rows}) == 8
 
 

@@ -4,18 +4,16 @@ import numpy as np
 import pytest
 import torch
 from helpers import CPU, last_agent, make_loop, run_loop
-from test_storage import SPACES, row
+from test_storage import FIRST, SPACES, replay_of, row
 
 import dqnctl
 from dqnctl.learners.outputs import QOutputs
-from dqnctl.memory.replay import Replay
-from dqnctl.memory.samplers import Uniform
-from dqnctl.memory.sequences import SequenceStorage, Windows
+from dqnctl.memory.sequences import SequenceLayout, SequenceStorage
 
 
 def memory(capacity, streams, frames, n_step, windows):
-    storage = SequenceStorage(SPACES, capacity, streams, frames, n_step, 0.5, CPU, windows)
-    return Replay(storage, Uniform(storage.size, CPU))
+    storage = SequenceStorage(SPACES, capacity, streams, frames, n_step, CPU, windows)
+    return replay_of(storage)
 
 
 def everything(replay):
@@ -76,26 +74,26 @@ def slow_twin(histories, depth, frames, n_step, windows):
 def test_sequences_match_a_slow_twin_with_streams_at_their_own_pace(seed):
     generator = random.Random(seed)
     streams, frames, n_step, length = (generator.randint(1, limit) for limit in (3, 3, 3, 6))
-    windows = Windows(length, generator.randint(1, length), 0.9, generator.randint(0, 5), 1, stores_state=True)
+    windows = SequenceLayout(length, generator.randint(1, length), 0.9, generator.randint(0, 5), 1, stores_state=True)
     depth = frames + n_step + length + windows.burn_in + windows.stride + generator.randint(0, 9)
     replay, histories = memory(depth * streams, streams, frames, n_step, windows), [[] for _ in range(streams)]
     names = iter(range(1, 10_000))
     for _ in range(100):
-        targets, chunk = generator.choices(range(streams), k=generator.randint(1, 3)), []
+        targets, chunk = generator.sample(range(streams), k=generator.randint(1, streams)), []
         for history in (histories[stream] for stream in targets):
             age = history[-1]["episode_step"] + 1 if history and not history[-1]["last"] else 0
             last, terminal = (age > 0 and generator.random() < 0.1 for _ in range(2))
             chunk.append(row(next(names), age, generator.randint(-3, 3), last, terminal))
             history.append(chunk[-1][0])
         rows = np.concatenate(chunk, dtype=SPACES.row)
-        replay.append(rows, targets, torch.tensor(rows["input0"].tolist()).view(-1, 1, 1).expand(-1, 2, 1))
+        replay.append(rows, np.array(targets), torch.tensor(rows["input0"].tolist()).view(-1, 1, 1).expand(-1, 2, 1))
         assert (windows_in(replay) if len(replay) else {}) == slow_twin(histories, depth, frames, n_step, windows)
 
 
 def test_a_priority_mixes_the_largest_and_the_mean_error_of_the_learned_steps():
-    replay = memory(40, 1, 1, 1, Windows(length=4, stride=4, eta=0.9))
+    replay = memory(40, 1, 1, 1, SequenceLayout(length=4, stride=4, eta=0.9))
     for age in range(4):
-        replay.append(row(age, age, last=age == 3), [0])
+        replay.append(row(age, age, last=age == 3), FIRST)
     errors = torch.tensor([[1.0, 5.0, 3.0, 99.0]])  # the fourth is padding
     assert replay.storage.priority(torch.tensor([0]), errors).item() == pytest.approx(0.9 * 5 + 0.1 * 3)
 
@@ -104,9 +102,10 @@ WINDOWS = "memory.sequence.length=4 memory.sequence.overlap=2 memory.type=unifor
 
 
 @pytest.mark.parametrize("burn_in", [0, 2, 3])
-@pytest.mark.usefixtures("eager_backend")
 def test_with_frozen_weights_the_learner_unrolls_the_actors_values(burn_in):
-    frozen = "learner.optimizer.lr=0 env.streams=3 env.frame_stack=2 memory.capacity=150 memory.warmup=100"
+    frozen = (
+        "run.eager=true learner.optimizer.lr=0 env.streams=3 env.frame_stack=2 memory.capacity=150 memory.warmup=100"
+    )
     loop = make_loop("r2d2-small", f"{WINDOWS} {frozen} memory.sequence.burn_in={burn_in}")
     actor, network, acted = loop.parts.actor, loop.parts.network, {}
     evaluate = actor._evaluate
@@ -121,14 +120,14 @@ def test_with_frozen_weights_the_learner_unrolls_the_actors_values(burn_in):
     reading, learned = QOutputs(network, batch, None, torch.float32), batch.weight > 0
     stacks = batch.observation[0]
     following = stacks.take_along_dim(batch.next_index[..., None, None], 1)
-    for outputs, seen in [(reading.now(), stacks[:, :4]), (reading.next(), following)]:
+    for outputs, seen in [(reading.outputs, stacks[:, :4]), (reading.next_outputs, following)]:
         expected = torch.stack([acted[stack.numpy().tobytes()] for stack in seen[learned]])
         torch.testing.assert_close(network.head(outputs)[learned], expected)
 
 
 def test_only_the_stream_that_ends_forgets():
     loop = make_loop("r2d2-small", "env.streams=2")
-    actor, rows = loop.parts.actor, np.zeros(2, loop.envs.rows.dtype)
+    actor, rows = loop.parts.actor, np.zeros(2, loop.collector.envs.rows.dtype)
     actor.see(rows)
     fresh = actor.values()
     actor.act(torch.ones(6))
@@ -141,14 +140,14 @@ def loss_of_second_episode(first_episode, length=4, burn_in=2):
     """Two episodes of 3 steps. Gives the loss of the second's windows, and the steps that they learn from."""
     sizes = f"memory.sequence.length={length} memory.sequence.overlap={length - 2} memory.sequence.burn_in={burn_in}"
     loop = make_loop("r2d2-small", f"{WINDOWS} {sizes} env.streams=1")
-    parts, rows = loop.parts, np.zeros(1, loop.envs.rows.dtype)
+    parts, rows = loop.parts, np.zeros(1, loop.collector.envs.rows.dtype)
     for value in (first_episode, 0.5, first_episode):
         for age in range(4):
             rows[0] = ((value, age), True, value * bool(age), age, age == 3, False, 0)
             parts.actor.see(rows)
             rows["action"] = parts.actor.act(torch.ones(3))
-            parts.memory.append(rows, [0], parts.actor.lstm_state)
-    batch = parts.memory.storage.gather(torch.tensor([4, 6]), torch.ones(2))
+            parts.memory.append(rows, FIRST, parts.actor.lstm_state)
+    batch = parts.memory._batch_at(torch.tensor([4, 6]), torch.ones(2))
     parts.learner.learn(batch)
     return parts.learner.totals[0].item(), batch.observation[0][:, :length, 0, 1][batch.weight > 0].tolist()
 

@@ -1,23 +1,34 @@
 import random
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from helpers import CPU
 
+from dqnctl.core.returns import n_step_returns
 from dqnctl.core.spaces import Input, Spaces
-from dqnctl.memory.replay import Replay
+from dqnctl.memory.replay import ReplayBuffer
 from dqnctl.memory.samplers import Uniform
 from dqnctl.memory.storage import ReplayStorage
+from dqnctl.memory.valid_indices import ValidIndices
 from dqnctl.planning.plan import plan_run
 
 SPACES = Spaces((Input((), "values", (), "float32"),), (0, 1), masked=True)
 
 
-def memory(capacity=64, streams=1, frames=1, n_step=1, gamma=0.5):
-    storage = ReplayStorage(SPACES, capacity, streams, frames, n_step, gamma, CPU)
-    return Replay(storage, Uniform(storage.size, CPU))
+FIRST = np.array([0])
+
+
+def replay_of(storage, gamma=0.5):
+    sampler = Uniform()
+    sampler.valid = ValidIndices(storage.size, CPU)
+    return ReplayBuffer(storage, partial(n_step_returns, gamma=torch.tensor(gamma)), sampler)
+
+
+def memory(capacity=64, streams=1, frames=1, n_step=1):
+    return replay_of(ReplayStorage(SPACES, capacity, streams, frames, n_step, CPU))
 
 
 def row(observation, age, reward=0, last=False, terminal=False):
@@ -28,7 +39,7 @@ def add_episode(replay, first, rewards, ending=None):
     """Observations count up from `first`."""
     for age, reward in enumerate([0, *rewards]):
         last = bool(ending) and age == len(rewards)
-        replay.append(row(first + age, age, reward, last, last and ending == "terminated"), [0])
+        replay.append(row(first + age, age, reward, last, last and ending == "terminated"), FIRST)
 
 
 def transitions(replay):
@@ -67,7 +78,7 @@ def test_a_frame_stack_never_crosses_the_write_position():
 def test_a_lost_life_cuts_the_return_but_not_the_stack():
     replay = memory(frames=2, n_step=2)
     for age in range(4):
-        replay.append(row(age + 1, age, reward=1, terminal=age == 1), [0])
+        replay.append(row(age + 1, age, reward=1, terminal=age == 1), FIRST)
     assert transitions(replay) == {1: ([0, 1], 1, 0, [1, 2]), 2: ([1, 2], 1.5, 0.25, [3, 4])}
 
 
@@ -101,22 +112,27 @@ def test_the_storage_matches_a_slow_twin_with_streams_at_their_own_pace(seed):
     depth = frames + n_step + generator.randint(1, 8)
     replay, histories = memory(depth * streams, streams, frames, n_step), [[] for _ in range(streams)]
     names = iter(range(1, 10_000))
-    for _ in range(120):
-        targets = generator.choices(range(streams), k=generator.randint(1, depth - 1))
+    for _ in range(300):
+        targets = generator.sample(range(streams), k=generator.randint(1, streams))
         chunk = []
         for history in (histories[stream] for stream in targets):
             age = history[-1]["episode_step"] + 1 if history and not history[-1]["last"] else 0
             last, terminal = (age > 0 and generator.random() < 0.25 for _ in range(2))
             chunk.append(row(next(names), age, generator.randint(-3, 3), last, terminal))
             history.append(chunk[-1][0])
-        replay.append(np.concatenate(chunk, dtype=SPACES.row), targets)
-        assert (transitions(replay) if len(replay) else {}) == slow_twin(histories, depth, frames, n_step)
+        replay.append(np.concatenate(chunk, dtype=SPACES.row), np.array(targets))
+        if generator.random() < 0.1:
+            replay.break_off(targets[0])
+            histories[targets[0]][-1]["last"] = True
+        if generator.random() < 0.3:  # otherwise the changes pile up
+            assert (transitions(replay) if len(replay) else {}) == slow_twin(histories, depth, frames, n_step)
 
 
 def test_uniform_draws_are_even_and_stay_inside():
     replay = memory()
     for first in (10, 20, 30):
         add_episode(replay, first, [0], "terminated")
+    replay.prepare()
     uniforms = torch.tensor([*np.linspace(0, 1, 300, endpoint=False)[:-1] + 1e-9, np.nextafter(1, 0)])
     assert Counter(replay.sample(uniforms)[0].action.flatten().tolist()) == {10: 100, 20: 100, 30: 100}
 
@@ -128,5 +144,5 @@ def test_a_million_atari_steps_fit_in_7_gib():
 
 
 def _paper_memory():
-    storage = ReplayStorage(plan_run("dqn-paper").spaces, 1_000_000, 1, 4, 1, 0.99, torch.device("meta"))
-    return Replay(storage, Uniform(storage.size, CPU)).state()
+    storage = ReplayStorage(plan_run("dqn-paper").spaces, 1_000_000, 1, 4, 1, torch.device("meta"))
+    return replay_of(storage).state()

@@ -1,7 +1,8 @@
 """Every DQN improvement alone, and every pair of them together."""
 
 import random
-from itertools import combinations, product
+from collections import defaultdict
+from itertools import chain, combinations, product
 
 import numpy as np
 import pytest
@@ -44,6 +45,26 @@ def test_each_switch_learns_its_fixed_point(train, switch):
     assert values_learned(train, switch) == pytest.approx([10, 8.1 if "munchausen" in switch else 9], abs=0.15)
 
 
+OTHER_SWITCHES = [
+    *(f"network.activation={name}" for name in ("leaky_relu", "elu", "gelu", "silu", "tanh")),
+    *("network.normalize=true", "learner.normalize_rewards=true", "policy.max_repeat=5"),
+    *("network.head=hl_gauss", "network.head=ensemble", "network.head=ensemble policy=bootstrapped"),
+    *("learner.optimizer.weight_decay=0.1", "learner.optimizer.lr.shape=cosine", "learner.grad_clip=0.01"),
+    *(f"learner.optimizer={name}" for name in ("muon", "rmsprop", "sgd")),
+    f"{SEQUENCES} learner.td_lambda=0.5",
+]
+
+
+def test_every_switch_changes_what_is_learned():
+    """So none is ignored, and no two are the same thing."""
+    small = "network.hidden=[8,8] memory.warmup=40 learner.batch_size=8 learner.target.every=200 run.steps=400"
+    outcomes = defaultdict(list)
+    for switch in dict.fromkeys([*chain(*SWITCHES), *OTHER_SWITCHES]):
+        weights = run_loop(make_loop("dqn-cartpole", f"{small} run.eager=true {switch}"), 240).parts.weights
+        outcomes[weights.numpy().tobytes()].append(switch)
+    assert [switches for switches in outcomes.values() if len(switches) > 1] == []
+
+
 def test_n_step_learns_its_fixed_point(train):
     # Its returns follow the actions that were taken, so the policy has to become greedy.
     switch = "learner.n_step=3 " + schedule("policy.epsilon", 1, 0, 100)
@@ -81,9 +102,9 @@ def test_switches_combine_train_and_trace(switches, monkeypatch):
     small = "network.hidden=[8,8] memory.capacity=60 memory.warmup=20 learner.batch_size=4 learner.updates=1"
     overrides = f"{small} env.streams=2 learner.train_every=4 learner.target.every=20 run.steps=100 {switches}"
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", LSTM not in switches)  # its fused LSTM cannot be traced
-    eager = make_loop("dqn-cartpole", overrides)
+    eager = make_loop("dqn-cartpole", f"{overrides} run.eager=true")
     before = [weights.clone() for weights in eager.parts.network.parameters()]
     replay_traces(monkeypatch)
-    replayed = make_loop("dqn-cartpole", overrides)
+    replayed = make_loop("dqn-cartpole", f"{overrides} run.compile=true")
     torch.testing.assert_close(run_loop(eager, 100).state(), run_loop(replayed, 100).state(), rtol=0, atol=0)
     assert not all(map(torch.equal, before, eager.parts.network.parameters()))

@@ -16,14 +16,14 @@ LOOP = ["#######", "#.....#", "#.###.#", "#.....#", "#######"]
 def learn_from(preset, overrides, entries, rows):
     """Gives the maze's table after these (cell, reward that arrived, action, ending) rows, and the updates by row."""
     loop = make_loop(preset, f"learner.gamma=0.5 learner.optimizer.lr=0.5 {overrides}")
-    weights, row, updates = loop.parts.weights.view(9, 4), np.zeros(1, loop.envs.rows.dtype), []
+    weights, row, updates = loop.parts.weights.view(9, 4), np.zeros(1, loop.collector.envs.rows.dtype), []
     for cell, values in entries.items():
         weights[cell] = torch.tensor(values)
     for schedule in loop.parts.schedules.values():
         schedule.move_to(0)
     for age, (cell, reward, action, ending) in enumerate(rows):
         row[0] = (cell, [1, 1, 1, 0], reward, age, bool(ending), ending == "terminated", action)
-        loop.parts.memory.append(row, [0])
+        loop.parts.memory.append(row, np.array([0]))
         updates.append(loop.parts.memory.updates_due(0, 0))
         for _ in range(updates[-1]):
             loop.update()
@@ -60,15 +60,16 @@ def test_one_episode_of_reinforce(overrides, weight):
 
 
 @pytest.mark.parametrize("learner", ["q_learning learner.n_step=3", "sarsa", "reinforce"])
-@pytest.mark.usefixtures("eager_backend")
 def test_latest_hands_out_each_transition_once(learner):
-    sizes = "env.streams=3 env.max_episode_steps=20 memory.capacity=150 learner.batch_size=4"
+    sizes = "run.eager=true env.streams=3 env.max_episode_steps=20 memory.capacity=150 learner.batch_size=4"
     loop, handed = make_loop("dqn-cartpole", f"memory=latest {sizes} learner.type={learner}"), []
     gather = loop.parts.memory.storage.gather
     loop.parts.memory.storage.gather = lambda *arguments: handed.append(gather(*arguments)) or handed[-1]
     run_loop(loop, 600)
     seen = [observation.numpy().tobytes() for batch in handed for observation in batch.observation[0]]
-    waiting = {"q": sum(min(2, n) for n in loop.envs.lengths), "s": 0, "r": sum(loop.envs.lengths)}[learner[0]]
+    waiting = {"q": sum(min(2, n) for n in loop.collector.envs.lengths), "s": 0, "r": sum(loop.collector.envs.lengths)}[
+        learner[0]
+    ]
     assert len(seen) == len(set(seen)) and loop.now - waiting - 4 < len(seen) <= loop.now
 
 

@@ -1,7 +1,7 @@
 """A CPU's counterpart of a CUDA graph, which needs no compiler.
 
 A small network's step is nearly all overhead: modules, autograd, views and allocations. A CPU graph notes the kernels
-of one call and keeps their tensors, and each later call runs only those kernels again, into the same tensors.
+of one call and keeps their tensors. Each later call runs only those kernels again, into the same tensors.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
+
+from dqnctl.backends.traceable import tensors_in
 
 MAX_BYTES = 16 << 20  # beyond this, overhead no longer matters, and reusing memory does
 
@@ -39,17 +41,20 @@ class CpuGraph:
         self._function, self._is_recorded = function, False
         self._steps: list[Step] | None = None
 
-    def __call__(self, *arguments: Tensor) -> Any:
+    def __call__(self, *arguments: Any) -> Any:
         if not self._is_recorded:
-            self._slots, self._is_recorded = [argument.clone() for argument in arguments], True
+            inputs, self._is_recorded = pytree.tree_map_only(Tensor, Tensor.clone, arguments), True
+            self._slots, self._is_flat = tensors_in(inputs), all(isinstance(x, Tensor) for x in inputs)
             with _Recorder() as recorder:
-                self._result = self._function(*self._slots)
+                self._result = self._function(*inputs)
             self._steps = recorder.calls and _needed(recorder.calls, _buffers(self._result))
         elif not self._steps:
             return self._function(*arguments)
         else:
             with torch._C._InferenceMode(True):  # the public wrapper takes as long as two kernels
-                for slot, argument in zip(self._slots, arguments, strict=True):
+                for slot, argument in zip(
+                    self._slots, arguments if self._is_flat else tensors_in(arguments), strict=True
+                ):
                     slot.copy_(argument)
                 for step in self._steps:
                     step()

@@ -15,19 +15,24 @@ from dqnctl.policies import rules
 from dqnctl.policies.counting import Counting, SimHash
 from dqnctl.policies.custom import CustomPolicy
 from dqnctl.policies.indices import RULES
+from dqnctl.policies.persistent import Bootstrapped, EpsilonZGreedy
 
 
 def build_policy(
     config: Config, spaces: Spaces, schedules: Schedules, device: torch.device, streams: range
 ) -> rules.Policy:
-    greedy = rules.Greedy(random_ties=config.network.torso == "table")
+    greedy = rules.Greedy(random_ties=config.network.is_table)
     match config.policy:
         case schema.Greedy():
             return greedy
-        case schema.EpsilonGreedy(epsilon=epsilon):
-            return rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device), greedy)
+        case schema.EpsilonGreedy(epsilon=epsilon, max_repeat=max_repeat):
+            rule = rules.EpsilonGreedy(schedules.add("epsilon", epsilon, device), greedy)
+            return EpsilonZGreedy(rule, max_repeat, len(streams), device) if max_repeat > 1 else rule
+        case schema.Bootstrapped():
+            assert isinstance(config.network.head, schema.Ensemble)
+            return Bootstrapped(config.network.head.members, len(streams), device)
         case schema.Apex() as apex:
-            ladder = apex.ladder(config.env.streams)
+            ladder = apex.epsilons(config.env.streams)
             return rules.EpsilonGreedy(torch.tensor([[ladder[stream]] for stream in streams], device=device), greedy)
         case schema.Softmax(temperature=temperature):
             return rules.Softmax(schedules.add("temperature", temperature, device))

@@ -187,25 +187,7 @@ def animate(
         print(json.dumps({"out": str(out), **(evaluation.summary() if evaluation else {})}))
 
 
-@app.command()
-def plot(
-    runs: Annotated[
-        list[Path] | None, Argument(metavar="RUN...", help="Run folders, or folders of them. Default: the newest run.")
-    ] = None,
-    out: Annotated[Path | None, Option(help="A .png, .svg or .pdf file. Default: plot.png.")] = None,
-    by_time: Annotated[bool, Option("--time", help="Against wall time instead of steps.")] = False,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-) -> None:
-    """Draw learning curves, of runs that are finished or still going."""
-    out = out or (Path("plot.png") if overwrite else unused_path(Path("plot.png")))
-    with library():
-        dqnctl.plot(runs or folders.find_weights(None).parent, out, by_time, overwrite)
-    say(f"Wrote {out}")
-    if as_json:
-        print(json.dumps({"out": str(out)}))
-
-
+app.command()(experiments.plot)
 app.command()(experiments.report)
 app.command()(experiments.tune)
 

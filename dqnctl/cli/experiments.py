@@ -16,7 +16,9 @@ from typer import Argument, Option
 
 import dqnctl
 from dqnctl.cli.display import SECONDS_BETWEEN_LINES, Display, console, harmless, say
-from dqnctl.cli.options import Cluster, Jobs, Json, Overrides, Preset, library
+from dqnctl.cli.options import Cluster, Jobs, Json, Overrides, Overwrite, Preset, library
+from dqnctl.core import folder as folders
+from dqnctl.core.files import unused_path
 from dqnctl.core.folder import holds_run, load_command
 from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Progress
@@ -83,6 +85,24 @@ def evaluate_group(
         print(json.dumps({"runs": [{"run": str(folder), "step": step, **x.summary()} for folder, step, x in runs]}))
     else:
         print(harmless("\n".join(f"{folder}, from step {step:,}: return {x}" for folder, step, x in runs)))
+
+
+def plot(
+    runs: Annotated[
+        list[Path] | None, Argument(metavar="RUN...", help="Run folders, or folders of them. Default: the newest run.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A .png, .svg or .pdf file. Default: plot.png.")] = None,
+    by_time: Annotated[bool, Option("--time", help="Against wall time instead of steps.")] = False,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Draw learning curves, of runs that are finished or still going."""
+    out = out or (Path("plot.png") if overwrite else unused_path(Path("plot.png")))
+    with library():
+        dqnctl.plot(runs or folders.find_weights(None).parent, out, by_time, overwrite)
+    say(f"Wrote {out}")
+    if as_json:
+        print(json.dumps({"out": str(out)}))
 
 
 def report(

@@ -1,20 +1,9 @@
 """How schedules relate to the budget: shares of the run, and what becomes of them when the budget grows."""
 
-from collections.abc import Iterator
-
-from dqnctl.config.kinds import Schedule, Section
+from dqnctl.config.kinds import schedules_in
 from dqnctl.config.merge import Settings
 
 LEARNING_RATE = "learner.optimizer.lr"
-
-
-def schedules(section: Section, prefix: str = "") -> Iterator[tuple[str, Schedule[float]]]:
-    """Each schedule below a section, by its dotted key."""
-    for name, value in section:
-        if isinstance(value, Schedule):
-            yield prefix + name, value
-        elif isinstance(value, Section):
-            yield from schedules(value, f"{prefix}{name}.")
 
 
 def in_steps(length: int | str, budget: int) -> int:
@@ -31,7 +20,7 @@ def lengths_for_more_steps(settings: Settings, under_way: bool) -> dict[str, int
     if not raised or raised.inherited >= settings.config.run.steps:
         return {}
     lengths: dict[str, int | str] = {}
-    for key, schedule in schedules(settings.config):
+    for key, schedule in schedules_in(settings.config):
         origin, steps = settings.origins.get(f"{key}.steps"), in_steps(schedule.steps, raised.inherited)
         if origin and origin.rank >= raised.rank:
             continue

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from dqnctl.config.budget import in_steps, schedules
+from dqnctl.config.budget import in_steps
 from dqnctl.config.fields import flat, scope_of
+from dqnctl.config.kinds import schedules_in
 from dqnctl.config.layer import Layer
 from dqnctl.config.merge import Settings
 from dqnctl.config.migrations import with_earlier_values
@@ -41,7 +42,7 @@ class Identity:
             for key, value in flat(config.model_dump(mode="json", exclude={"tune": True, "run": {"seed"}}))
             if value != {} and scope_of(key).defines != Defines.EXECUTION
         }
-        lengths = {f"{key}.steps": in_steps(x.steps, config.run.steps) for key, x in schedules(config)}
+        lengths = {f"{key}.steps": in_steps(x.steps, config.run.steps) for key, x in schedules_in(config)}
         return cls(settings | lengths, code or {}, tuple(history), config.run.seed)
 
     def digest(self, ignored: Iterable[str] = ()) -> str:

@@ -1,12 +1,15 @@
 """The kinds of value that settings take, each with the words that errors and the reference use for it."""
 
+import math
 import re
+from collections.abc import Iterator
 from types import NoneType, UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 T = TypeVar("T")
+Real = TypeVar("Real", int, float)
 
 
 class Section(BaseModel):
@@ -53,6 +56,7 @@ Duration = Annotated[Positive, BeforeValidator(_seconds), Called("a time (second
 Switch = Annotated[bool, Called("true", "false")]
 Off = Annotated[Literal[False], Called("false", "true")]  # beside a section, whose defaults `true` stands for
 Text = Annotated[str, Called("text")]
+Names = Annotated[list[Annotated[str, BeforeValidator(str)]], Field(max_length=10_000), Called("a list of names")]
 Arguments = Annotated[dict[str, JsonValue], Called("names with values")]
 Widths = Annotated[list[Count], Field(max_length=100), Called("a list of widths such as [256, 256]")]
 Bits = Annotated[_Int, Field(ge=1, le=20), Called("a whole number from 1 to 20")]
@@ -77,16 +81,35 @@ def is_code(setting: object) -> bool:
 
 
 class Schedule(Section, Generic[T]):
-    """A straight line from `start` to `end`, which then stays at `end`."""
+    """Goes from `start` to `end`, and then stays there."""
 
     start: T
     end: T
     steps: Count | Share
+    shape: Literal["linear", "cosine", "exponential"] = "linear"
 
     def at(self: "Schedule[float]", step: int) -> float:
         """Once a share of the run has been turned into steps."""
         share = min(1.0, step / int(self.steps))
+        if self.shape == "exponential":
+            return self.start ** (1 - share) * self.end**share
+        if self.shape == "cosine":
+            share = (1 - math.cos(math.pi * share)) / 2
         return self.start * (1 - share) + self.end * share
+
+
+def highest(setting: Real | Schedule[Real]) -> Real:
+    """The largest value that a setting takes during a run."""
+    return max(setting.start, setting.end) if isinstance(setting, Schedule) else setting
+
+
+def schedules_in(section: Section, prefix: str = "") -> Iterator[tuple[str, Schedule[float]]]:
+    """Each by its dotted key."""
+    for name, value in section:
+        if isinstance(value, Schedule):
+            yield prefix + name, value
+        elif isinstance(value, Section):
+            yield from schedules_in(value, f"{prefix}{name}.")
 
 
 def alternatives(kind: Any) -> list[Any]:

@@ -8,7 +8,11 @@ from dqnctl.config.layer import nested, overlaid
 
 FORMAT_VERSION = 3
 
-EARLIER_VALUES: dict[str, Any] = {}
+EARLIER_VALUES: dict[str, Any] = {
+    "network": {"normalize": False, "flatten": True},
+    "policy": {"max_repeat": 1},
+    "learner": {"normalize_rewards": False},
+}
 """The values that formats 1 and 2 ran with, for settings that they did not store. It is nested like a preset."""
 
 

@@ -4,6 +4,7 @@ A default that is wrapped in `task`, `experiment` or `execution` says what the s
 during a run. Any other setting defines the experiment, and is fixed once the run has started.
 """
 
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue, StrictInt
@@ -22,6 +23,7 @@ from dqnctl.config.kinds import (
     Duration,
     EnvId,
     Few,
+    Names,
     Natural,
     NoneOrFew,
     NonNegative,
@@ -59,10 +61,34 @@ class Wrapper(Section):
     kwargs: Arguments = {}
 
 
+def _named(entry: object) -> object:
+    return {"type": entry} if isinstance(entry, str) else entry
+
+
 Wrappers = Annotated[
-    list[Annotated[Wrapper, BeforeValidator(lambda entry: {"type": entry} if isinstance(entry, str) else entry)]],
+    list[Annotated[Wrapper, BeforeValidator(_named)]],
     Field(max_length=100),
     Called("a list of names or of {type, kwargs}"),
+]
+
+
+class Custom(Section):
+    """A part of the user's own."""
+
+    type: Code = "file.py:Name"
+    kwargs: Arguments = experiment({})
+    """Passed to your class."""
+
+
+class CustomEntry(Section):
+    type: Code
+    kwargs: Arguments = {}
+
+
+CustomParts = Annotated[
+    list[Annotated[CustomEntry, BeforeValidator(_named)]],
+    Field(max_length=100),
+    Called("a list of file.py:Name or of {type, kwargs}"),
 ]
 
 
@@ -72,7 +98,7 @@ class Atari(Section):
     noop_max: Natural = task(0)
     """An episode opens with a random number of idle frames, below this one."""
     fire_reset: Switch = task(False)
-    """Press FIRE as an episode opens, in games that have it."""
+    """Press FIRE as an episode opens, in games that have it. With sticky actions it is held until it surely counts."""
     life_loss_terminal: Switch = False
     """Learning treats a lost life as an ending. The game goes on, and returns cover all of it."""
     full_action_space: Switch = task(False, fixed=True)
@@ -84,8 +110,8 @@ class Atari(Section):
 
 class Env(Section):
     id: EnvId = task()
-    """A registered id; or a file (relative to the preset) or module, with an env class in it or an id that it
-    registers."""
+    """A registered id; or a file (relative to the preset) or module, with an env class or a function that makes an env
+    in it, or an id that it registers."""
     kwargs: Arguments = task({})
     """Passed to `gymnasium.make`. Atari games take `env.atari` instead."""
     wrappers: Wrappers = task([])
@@ -95,7 +121,8 @@ class Env(Section):
     workers: NoneOrFew = execution(0)
     """Processes that share the streams of a slow env; 0 steps them in this one."""
     restore: Literal["replay", "reset"] = execution("replay")
-    """Whether `load` replays the episodes in progress, or begins new ones."""
+    """Whether `load` brings back the episodes in progress, from the env's `state_dict` or by replay, or begins
+    new ones."""
     max_episode_steps: Count | None = task(None)
     """Truncate episodes after this many steps; null keeps the env's own limit."""
     action_repeat: Few = task(1)
@@ -112,6 +139,10 @@ class Env(Section):
     """Map a Box of values from its bounds to [-1, 1]. It helps where they differ much in size."""
     image: Image | None = Image()
     """How images are prepared; null treats them as plain values."""
+    feature_names: Names = execution([])
+    """For videos and records: one for each observed value. By default they come from the env."""
+    action_names: Names = execution([])
+    """Likewise, one for each action."""
     atari: Atari = Atari()
     """Atari games only."""
 
@@ -130,15 +161,33 @@ class Categorical(Section):
     atoms: Several = 51
     """How many returns the distribution is made of."""
     v_min: Literal["auto"] | Number = "auto"
-    """The lowest of them. `auto` is -10 with clipped rewards, and otherwise -1 / (1 - gamma), at most 1000 in size."""
+    """The lowest of them. With `learner.normalize_rewards` and both ends at `auto`, they follow the returns. Otherwise
+    `auto` is -10 with clipped rewards, and -1 / (1 - gamma) without, at most 1000 in size."""
     v_max: Literal["auto"] | Number = "auto"
     """The highest. `auto` is the same with a plus."""
+
+
+class HLGauss(Categorical):
+    type: Literal["hl_gauss"] = "hl_gauss"  # type: ignore[assignment]
+
+
+class Ensemble(Section):
+    type: Literal["ensemble"] = "ensemble"
+    members: Several = 20
+    """How many sets of values are learned side by side."""
+    prior: NonNegative = 1.0
+    """The standard deviation of the fixed random function that is added to each member's outputs."""
 
 
 class Quantile(Section):
     type: Literal["quantile"] = "quantile"
     quantiles: Several = 51
     """How many are learned."""
+
+
+class CustomHead(Custom):
+    kwargs: Arguments = {}
+    """Passed to your class."""
 
 
 class Lstm(Section):
@@ -151,26 +200,40 @@ class Lstm(Section):
 
 
 class Network(Section):
-    torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala", "table"] | Convolutions | Code = "auto"
-    """What images pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature` for
-    images and `mlp` otherwise. `table` replaces the whole network, where all observations are discrete."""
+    torso: Literal["auto", "mlp", "nature", "nips", "efficient", "impala", "board", "table"] | Convolutions | Code = (
+        "auto"
+    )
+    """What images and boards pass through first. `nips` is the 2013 paper's; `mlp` only flattens. `auto` is `nature`
+    for images, `board` for boards, and `mlp` otherwise. `table` replaces the whole network, where all observations are
+    discrete."""
     torso_kwargs: Arguments = {}
     """Passed to a torso of your own."""
+    flatten: Literal["auto"] | Switch = "auto"
+    """Whether an array of values with two or three axes bypasses the convolutions, or reaches a torso of your own as a
+    plain vector. `auto` keeps the shape of boards, and of nothing else."""
+    normalize: Switch = False
+    """Standardise each observed value inside the network, by statistics from the replay buffer."""
     contrast: Switch = False
     """Let the first convolution see only local contrast, and start all of them from He's weights. Small objects on a
     plain background are then learned several times sooner."""
     hidden: Widths = [128, 128]
     """The dense layers after the torso."""
     layer_norm: Switch = False
-    """Normalise each hidden layer before its ReLU."""
+    """Normalise each hidden layer before its activation."""
+    activation: Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"] = "relu"
+    """Of the hidden layers and the convolutions."""
     dueling: Literal["none", "average", "max", "naive"] = "none"
     """Learn the state's value and the actions' advantages apart, each with its own last hidden layer."""
     noisy: Off | Noisy = False
     """Explore through learned noise in the dense layers. Evaluation switches it off."""
-    head: Scalar | Categorical | Quantile = Scalar()
+    head: Scalar | Categorical | HLGauss | Quantile | Ensemble | CustomHead = Scalar()
     """Learn each action's mean return, or its distribution."""
     lstm: Lstm | Off | None = None
     """A memory of the episode, before the last hidden layer. It needs `memory.sequence`."""
+
+    @property
+    def is_table(self) -> bool:
+        return self.torso == "table"
 
 
 class Sequence(Section):
@@ -192,10 +255,15 @@ class Memory(Section):
     """Steps of uniformly random play before learning begins."""
     sequence: Sequence | Off | None = None
     """Replay stretches of episodes instead of single transitions."""
+    replays: ClassVar[bool] = True  # each transition may be learned from many times, long after it was played
+    has_priorities: ClassVar[bool] = True
+    bytes_per_row: ClassVar[int] = 28  # beside the row itself
 
 
 class Uniform(Memory):
     type: Literal["uniform"] = "uniform"
+    has_priorities: ClassVar[bool] = False
+    bytes_per_row: ClassVar[int] = 16
 
 
 class Prioritized(Memory):
@@ -218,10 +286,15 @@ class Rank(Prioritized):
     """How probabilities fall with the rank."""
     sort_every: Count = experiment(1000)
     """Steps between sorts by error."""
+    bytes_per_row: ClassVar[int] = 44
 
 
 class GreedyReplay(Memory):
     type: Literal["greedy"] = "greedy"
+
+
+class CustomSampler(Custom, Memory):
+    pass
 
 
 class Latest(Section):
@@ -229,37 +302,56 @@ class Latest(Section):
     capacity: Count = 100_000
     warmup: ClassVar[int] = 0
     sequence: ClassVar[None] = None
+    replays: ClassVar[bool] = False
+    has_priorities: ClassVar[bool] = False
+    bytes_per_row: ClassVar[int] = 12
 
 
-class Greedy(Section):
+class Policy(Section):
+    type: str
+    is_stateless: ClassVar[bool] = True  # it keeps nothing that actors on other machines would have to share
+
+    def epsilons(self, streams: int) -> list[float]:
+        """Each stream's own epsilon, if they differ. The log then tells the exploring half from the greedy one."""
+        return []
+
+
+class Greedy(Policy):
     type: Literal["greedy"] = "greedy"
 
 
-class EpsilonGreedy(Section):
+class EpsilonGreedy(Policy):
     type: Literal["epsilon_greedy"] = "epsilon_greedy"
     epsilon: Probability | Schedule[Probability] = experiment(Schedule[Probability](start=1.0, end=0.05, steps="20%"))
     """Probability of a uniformly random action."""
+    max_repeat: Count = 1
+    """Above 1, each random action goes on for at least k steps with a probability of 1 / k, up to this many. That is
+    epsilon-z-greedy."""
 
 
-class Apex(Section):
+class Bootstrapped(Policy):
+    type: Literal["bootstrapped"] = "bootstrapped"
+
+
+class Apex(Policy):
     type: Literal["apex"] = "apex"
     base: Rate = experiment(0.4)
     """Stream i of N keeps an epsilon of base ^ (1 + alpha i / (N - 1))."""
     alpha: NonNegative = experiment(7.0)
     """How steeply that ladder falls."""
 
-    def ladder(self, streams: int) -> list[float]:
+    def epsilons(self, streams: int) -> list[float]:
         return [self.base ** (1 + self.alpha * stream / max(1, streams - 1)) for stream in range(streams)]
 
 
-class Softmax(Section):
+class Softmax(Policy):
     type: Literal["softmax"] = "softmax"
     temperature: Positive | Schedule[Positive] = experiment(1.0)
     """Actions are drawn in proportion to exp(value / temperature)."""
 
 
-class Counting(Section):
-    type: str
+class Counting(Policy):
+    is_stateless: ClassVar[bool] = False
     means: Literal["auto", "rewards", "values"] = "auto"
     """What stands for an action's worth: its mean reward, or the network's value, scaled to [0, 1] in each state.
     `auto` is `rewards` where the env has one state."""
@@ -296,10 +388,8 @@ class ThompsonGaussian(Counting):
     type: Literal["thompson_gaussian"] = "thompson_gaussian"
 
 
-class CustomPolicy(Section):
-    type: Code = "file.py:Name"
-    kwargs: Arguments = experiment({})
-    """Passed to a policy of your own."""
+class CustomPolicy(Custom, Policy):
+    is_stateless: ClassVar[bool] = False
 
 
 BanditRule = Ucb1 | Ucb1Tuned | UcbV | KlUcb | ThompsonBeta | ThompsonGaussian
@@ -325,6 +415,8 @@ class Optimizer(Section):
     type: str
     lr: NonNegative | Schedule[NonNegative] = experiment(Schedule[NonNegative](start=3e-3, end=0.0, steps="100%"))
     """The learning rate."""
+    weight_decay: NonNegative = experiment(0.0)
+    """Each update shrinks the weights by this times the learning rate, as in AdamW. Biases and norms are exempt."""
 
 
 class Adam(Optimizer):
@@ -369,7 +461,7 @@ class Rescale(Section):
 class Learner(Section):
     type: str
     """The learning rule."""
-    gamma: Probability = experiment(0.99)
+    gamma: Probability | Schedule[Probability] = experiment(0.99)
     """The discount per step."""
     batch_size: BatchSize = experiment(128)
     """Transitions, or sequences, per update."""
@@ -377,13 +469,30 @@ class Learner(Section):
     """How gradients become weight changes. `muon` is Adam with orthogonal steps for the hidden layers' matrices."""
     grad_clip: Positive | None = experiment(None)
     """Scale the gradient down to this norm."""
+    terms: CustomParts = []
+    """Loss terms of your own, which are added to the learning rule's."""
+    transforms: CustomParts = []
+    """Transforms of your own, which each batch passes through."""
+    on_policy: ClassVar[bool] = True  # it learns about the policy that is acting now
+    learns_values: ClassVar[bool] = True  # and not just preferences
+
+    @property
+    def values_are_returns(self) -> bool:
+        """Whether its values stay within what the rewards allow."""
+        return self.learns_values
+
+
+class StandardRule(Section):
+    type: Literal["standard"] = "standard"
 
 
 class Bootstrapping(Learner):
-    n_step: Few = 1
-    """Rewards summed before the target bootstraps."""
+    n_step: Few | Schedule[Few] = 1
+    """Rewards summed before the target bootstraps. A schedule's values are rounded."""
     rescale: Off | Rescale = False
     """Learn values on a square-root scale, so that large rewards need no clipping."""
+    normalize_rewards: Switch = False
+    """Learn values in units that are fitted to the returns so far. All that is reported stays in the env's units."""
     loss: Literal["huber", "mse"] | Code = experiment("mse")
     """`mse` is half the squared error; `huber` is the same up to an error of 1, and linear beyond. That
     steadies learning from clipped rewards, and elsewhere makes it slow to notice rare, large errors."""
@@ -391,6 +500,10 @@ class Bootstrapping(Learner):
     """Passed to a loss of your own."""
     target: HardTarget | SoftTarget | NoTarget = HardTarget()
     """How the target network follows the network. With `none`, the network is its own target."""
+    target_rule: StandardRule | Custom = StandardRule()
+    """What a transition's return should be. `standard` is the rule of `learner.type`."""
+    td_lambda: Probability = experiment(0.0)
+    """Above 0, targets are lambda returns along each replayed sequence, as in Peng's Q(lambda)."""
 
 
 class QLearning(Bootstrapping):
@@ -403,6 +516,11 @@ class QLearning(Bootstrapping):
     """Steps between rounds of updates."""
     updates: Count = experiment(1)
     """Updates in a round."""
+    on_policy: ClassVar[bool] = False
+
+    @property
+    def values_are_returns(self) -> bool:
+        return not self.munchausen
 
 
 class Sarsa(Bootstrapping):
@@ -417,8 +535,10 @@ class Reinforce(Learner):
     """Weigh step t of an episode by gamma ^ t, as the gradient has it. Without, late steps learn faster."""
     stop_change: Positive | None = experiment(None)
     """Stop once 20 episodes in a row have each moved the actions' probabilities by less than this."""
+    learns_values: ClassVar[bool] = False
     n_step: ClassVar[int] = 1
     rescale: ClassVar[None] = None
+    normalize_rewards: ClassVar[bool] = False
     target: ClassVar[NoTarget] = NoTarget()
 
 
@@ -446,6 +566,10 @@ class Run(Section):
     """Of the torso and the hidden layers. `auto` is bfloat16 for convolutions on hardware that has it."""
     compile: Literal["auto"] | Switch = execution("auto")
     """Compile acting and learning. `auto` does so on a CPU when the run is long enough to gain."""
+    eager: Switch = execution(False)
+    """Run plain PyTorch, with no graph and no compiler, so that a print or a breakpoint fires at every call."""
+    callbacks: CustomParts = []
+    """Callbacks of your own."""
 
 
 class Eval(Section):
@@ -480,6 +604,10 @@ class Tune(Section):
     """How the next trial is chosen."""
     pruner: Literal["none", "median", "successive_halving", "hyperband"] = "median"
     """How a trial is given up early, by its periodic evaluations."""
+    objective: Text = "return"
+    """What trials are scored by: `return`, or a number from the env's `info`, as in `info.cost`."""
+    direction: Literal["maximize", "minimize"] = "maximize"
+    """Which way is better."""
     space: SearchSpace = {}
     """What is searched. A range is of whole numbers if both its ends are written so."""
 
@@ -491,9 +619,9 @@ class Config(Section):
     """The task, and how the agent sees it."""
     network: Network = Network()
     """From observations to action values."""
-    memory: Uniform | Proportional | Rank | GreedyReplay | Latest = Uniform()
+    memory: Uniform | Proportional | Rank | GreedyReplay | Latest | CustomSampler = Uniform()
     """What is kept of experience, and how it is drawn."""
-    policy: EpsilonGreedy | Greedy | Apex | Softmax | BanditRule | CustomPolicy = EpsilonGreedy()
+    policy: EpsilonGreedy | Greedy | Apex | Bootstrapped | Softmax | BanditRule | CustomPolicy = EpsilonGreedy()
     """How training explores."""
     learner: QLearning | Sarsa | Reinforce = QLearning()
     """From a batch to new weights."""
@@ -507,10 +635,33 @@ class Config(Section):
     @property
     def code(self) -> list[str]:
         """Each name of the user's own code."""
-        names = [self.env.id, *(wrapper.type for wrapper in self.env.wrappers), self.policy.type]
-        names += [str(name) for name in (self.network.torso, getattr(self.learner, "loss", ""))]
-        return [name for name in names if is_code(name)]
+        return list(_code_in(self))
+
+    @property
+    def fixed_value_units(self) -> str | None:
+        """The setting, if any, that fixes the units of values, and so leaves `learner.normalize_rewards` unused."""
+        head = self.network.head
+        causes = {
+            "env.reward_clip": self.env.reward_clip,
+            "learner.rescale": self.learner.rescale,
+            "network.torso": self.network.is_table,
+            "network.head.type": is_code(head.type),
+            **{f"network.head.{end}": getattr(head, end, "auto") != "auto" for end in ("v_min", "v_max")},
+        }
+        return next((key for key, applies in causes.items() if applies), None)
+
+    @property
+    def normalizes_rewards(self) -> bool:
+        return self.learner.normalize_rewards and not self.fixed_value_units
 
     @property
     def eval_env(self) -> Env:
         return self.env.model_copy(update={"kwargs": self.env.kwargs | self.eval.env_kwargs})
+
+
+def _code_in(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        yield from (name for entry in value for name in _code_in(entry))
+    elif isinstance(value, Section):
+        for key, inner in value:
+            yield from [inner] if key in ("id", "type", "torso", "loss") and is_code(inner) else _code_in(inner)

@@ -19,6 +19,9 @@ class EnvTraits(NamedTuple):
     mask: bool = False
     box_actions: bool = False
     bounded_values: bool = False
+    values: bool = False  # it observes numbers that are neither categories nor images
+    grid: bool = False  # some of them in an array of two or three axes
+    board: bool = False  # which is a board
     states: int | None = None  # if they are discrete
     actions: int = 0
 
@@ -71,12 +74,18 @@ def _unused_in_network(config: Config, traits: EnvTraits) -> Iterator[Unused]:
     network = config.network
     if not is_code(network.torso):
         yield Unused("network.torso_kwargs", "network.torso", "the torso is not one of your own")
-    if network.torso == "mlp" or is_code(network.torso) or not (traits.image and config.env.image):
+    if network.torso in ("mlp", "board") or is_code(network.torso) or not (traits.image and config.env.image):
         yield Unused(
             "network.contrast", "network.torso" if traits.image else "env.id", "there are no built-in convolutions"
         )
-    if network.torso == "table":
-        for key in ("hidden", "layer_norm", "dueling", "noisy", "lstm"):
+    if not traits.values and (config.env.image or not traits.image):
+        yield Unused("network.normalize", "env.id", f"{config.env.id} observes only categories or images")
+    if not traits.grid or network.torso == "mlp":
+        yield Unused(
+            "network.flatten", "network.torso" if traits.grid else "env.id", "no array of values reaches a torso"
+        )
+    if network.is_table:
+        for key in ("hidden", "layer_norm", "dueling", "noisy", "lstm", "activation", "normalize", "flatten"):
             yield Unused(f"network.{key}", "network.torso", "a table has no layers")
         yield Unused("env.frame_stack", "network.torso", "a table looks up one observation")
         yield Unused("run.precision", "network.torso", "a table holds float32")
@@ -92,13 +101,13 @@ def _unused_in_memory(config: Config, traits: EnvTraits) -> Iterator[Unused]:
         yield Unused("memory.alpha", "memory.law", "the linear law has no exponent")
     if memory.sequence and not config.network.lstm:
         yield Unused("memory.sequence.burn_in", "network.lstm", "there is no LSTM")
-    if memory.sequence and memory.type == "uniform":
+    if memory.sequence and not memory.has_priorities:
         yield Unused("memory.sequence.eta", "memory.type", "uniform replay has no priorities")
 
 
 def _unused_in_policy(config: Config, traits: EnvTraits) -> Iterator[Unused]:
     policy = config.policy
-    if policy.type == "apex" and config.env.streams == 1:
+    if len(policy.epsilons(config.env.streams)) == 1:
         yield Unused("policy.alpha", "env.streams", "the ladder of one stream has one rung")
     if isinstance(policy, schema.Counting) and traits.fits_table:
         yield Unused("policy.hash_bits", "env.id", f"the states of {config.env.id} are counted exactly")
@@ -109,12 +118,21 @@ def _unused_in_policy(config: Config, traits: EnvTraits) -> Iterator[Unused]:
 def _unused_in_learner(config: Config, traits: EnvTraits) -> Iterator[Unused]:
     learner, head = config.learner, config.network.head.type
     if isinstance(learner, schema.Bootstrapping) and head != "scalar":
-        yield Unused("learner.loss", "network.head.type", f"a {head} head has a loss of its own")
+        yield Unused("learner.loss", "network.head.type", f"the head {head} has a loss of its own")
     if isinstance(learner, schema.Bootstrapping) and (head != "scalar" or not is_code(learner.loss)):
         yield Unused("learner.loss_kwargs", "learner.loss", "the loss is not one of your own")
+    if isinstance(learner, schema.Bootstrapping) and (cause := config.fixed_value_units):
+        yield Unused("learner.normalize_rewards", cause, f"{cause} already fixes the units of the values")
+    if isinstance(learner, schema.QLearning) and is_code(learner.target_rule.type):
+        for key in ("learner.double", "learner.munchausen"):
+            yield Unused(key, "learner.target_rule.type", "the target rule is one of your own")
+    if isinstance(learner, schema.QLearning) and learner.munchausen:
+        yield Unused(
+            "learner.double", "learner.munchausen", "Munchausen averages over the next actions, and picks none"
+        )
     if isinstance(learner, schema.QLearning) and learner.target.type == "none":
         yield Unused("learner.double", "learner.target.type", "double Q-learning needs a target network")
-    if isinstance(learner, schema.QLearning) and config.memory.type == "latest":
+    if isinstance(learner, schema.QLearning) and not config.memory.replays:
         for key in ("learner.train_every", "learner.updates"):
             yield Unused(key, "memory.type", "the latest memory is learned from as soon as it has a batch")
 

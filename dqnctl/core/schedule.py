@@ -2,7 +2,7 @@
 
 import torch
 
-from dqnctl.config.kinds import Schedule
+from dqnctl.config.kinds import Schedule, highest
 
 
 class ScheduledValue:
@@ -12,6 +12,10 @@ class ScheduledValue:
         self._schedule = setting if isinstance(setting, Schedule) else None
         self.value = setting.start if isinstance(setting, Schedule) else setting
         self.tensor = torch.tensor(self.value, dtype=torch.float32, device=device)
+
+    @property
+    def share_of_highest(self) -> float:
+        return self.value / highest(self._schedule) if self._schedule and self.value else float(self.value > 0)
 
     def move_to(self, step: int) -> None:
         if self._schedule and (value := self._schedule.at(step)) != self.value:

@@ -1,13 +1,14 @@
 """The tensors that pass between the parts.
 
 Shapes use these letters throughout: B batch, L sequence length (1 for plain transitions), S streams,
-K stacked frames, A actions, Z outputs per action, U units of the LSTM.
+K stacked frames, A actions, Z outputs per action, F features, N steps ahead, U units of the LSTM.
 """
 
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dqnctl.core.spaces import Rows
@@ -58,6 +59,24 @@ class Batch(NamedTuple):
     burn_in: BurnIn | None = None
 
 
+class Target(NamedTuple):
+    """What a transition's return should be: `reward + discount * return`, for a return from `distribution`."""
+
+    reward: Tensor  # [B, L]
+    discount: Tensor  # [B, L]
+    distribution: Tensor  # [B, L, Z], as the head's `distribution` gives it
+
+    def returns(self, following: Tensor | None = None) -> Tensor:
+        """[B, L, Z]: where these returns of the next state lead. By default they are the `distribution` itself."""
+        following = self.distribution if following is None else following
+        return self.reward[..., None].addcmul(self.discount[..., None], following)
+
+
+class Losses(NamedTuple):
+    losses: Tensor  # [B, L]
+    errors: Tensor  # [B, L], which prioritised replay goes by
+
+
 def nested(**parts: dict[str, T]) -> dict[str, T]:
     return {f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()}
 
@@ -89,14 +108,18 @@ class DeviceRows:
             column = self.bytes[:, start : start + dtype.itemsize].view(getattr(torch, dtype.base.name))
             self.fields[name] = column.view(count, *dtype.shape)
 
-    def write(self, rows: Rows, positions: list[int] | None = None) -> None:
+    def fill(self, rows: Rows) -> None:
         if self._on_host is not None:  # NumPy's calls cost a fifth of torch's
-            self._on_host.put(np.arange(len(rows)) if positions is None else positions, rows)
-        elif positions is None:
-            self.bytes.copy_(_packed(rows))
+            self._on_host.view(np.uint8)[:] = rows.view(np.uint8)
         else:
-            places = torch.from_numpy(np.asarray(positions)).to(self.bytes.device)
-            self.bytes.index_copy_(0, places, _packed(rows).to(self.bytes.device))
+            self.bytes.copy_(_packed(rows))
+
+    def write(self, rows: Rows, positions: NDArray[np.int64]) -> None:
+        if self._on_host is not None:
+            self._on_host.put(positions, rows)
+        else:
+            device = self.bytes.device
+            self.bytes.index_copy_(0, torch.from_numpy(positions).to(device), _packed(rows).to(device))
 
 
 def _packed(rows: Rows) -> Tensor:

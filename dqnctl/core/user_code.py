@@ -64,7 +64,7 @@ def local_source(place: str) -> Source | None:
 def import_place(reference: str) -> ModuleType:
     place = place_of(reference)
     _require_trust(_trust_names(reference)[0], f"run the code in {place}")
-    if source := local_source(place) or _on_path(place):
+    if source := local_source(place) or source_on_path(place):
         try:
             return source.load()
         except SystemExit:
@@ -131,7 +131,7 @@ def fingerprints(references: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for reference in references:
         place, module = place_of(reference), import_place(reference)
-        if source := local_source(place) or _on_path(place):
+        if source := local_source(place) or source_on_path(place):
             found |= {place if file == source.file else str(file): digest(file) for file in source.files()}
         elif file := getattr(module, "__file__", None):
             found[place] = digest(Path(file))
@@ -160,7 +160,7 @@ def _require_trust(name: str, deed: str) -> None:
         )
 
 
-def _on_path(module: str) -> Source | None:
+def source_on_path(module: str) -> Source | None:
     """A module of the user's that Python finds by itself, as through PYTHONPATH or an editable install."""
     package = module.partition(".")[0]
     if not package or is_installed(package):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dqnctl.backends.torch_settings import has_bfloat16
 from dqnctl.builder import build_actor, build_network
-from dqnctl.builder.memory import windows_of
+from dqnctl.builder.memory import sequence_layout
 from dqnctl.builder.shared import CPU, Schedules
 from dqnctl.config.schema import Config
 from dqnctl.core import machine, user_code
@@ -19,9 +19,9 @@ from dqnctl.core.seeds import derive_seed, seed_globally
 from dqnctl.core.spaces import Spaces
 from dqnctl.distributed.code_bundle import CodeBundle
 from dqnctl.envs import NormalizerStats, make_factory
-from dqnctl.envs.vector import Episode, seeded_reset_states
+from dqnctl.envs.vector import Episode
 from dqnctl.errors import RunError
-from dqnctl.training.acting import Acting
+from dqnctl.training.collectors import EnvCollector
 
 CHUNK_STEPS = 50  # of each stream
 
@@ -40,7 +40,7 @@ class ActorStep(NamedTuple):
 
     rows: NDArray[np.uint8]  # Ray hands plain arrays over without copying them
     steps: int
-    finished: list[Episode]  # with the step counted from this moment's first, and the stream among the actor's
+    finished: list[Episode]  # with the step counted from this one's first, and the stream among the actor's
     keeping: list[int]  # the streams whose LSTM state a sequence will start from
     lstm_states: NDArray[np.float32] | None
 
@@ -61,7 +61,7 @@ class RemoteActor:
                 self._open()
             self._network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
             pace = self._spec.config.env.streams
-            return Chunk([self._step(step + time * pace) for time in range(CHUNK_STEPS)], self._streams.statistics)
+            return Chunk([self._step(step + time * pace) for time in range(CHUNK_STEPS)], self._collector.statistics)
         except Exception as error:
             return user_code.explained(error)
 
@@ -78,25 +78,22 @@ class RemoteActor:
             raise RunError(f"{config.env.id} has other observations or actions there.")
         dtype = torch.bfloat16 if config.run.precision == "bfloat16" and has_bfloat16(CPU) else torch.float32
         self._network, self._schedules = build_network(config, spaces).working_copy(dtype), Schedules()
-        self._actor = build_actor(config, spaces, self._network, dtype, self._schedules, streams)
-        self._acting = Acting(self._actor, self._network.noise_size, seed, config.memory.warmup)
-        self._windows = windows_of(config)
-        self._streams = factory.vector_env(len(streams))
-        self._streams.reset(seeded_reset_states([derive_seed(seed, "env", stream) for stream in streams], statistics))
+        actor = build_actor(config, spaces, self._network, dtype, self._schedules, streams)
+        self._layout, envs = sequence_layout(config), factory.vector_env(len(streams))
+        self._collector = EnvCollector(envs, actor, self._network.noise_size, seed, config.memory.warmup)
+        self._collector.start(0, statistics)
 
     def _step(self, step: int) -> ActorStep:
-        streams, before = self._streams, self._streams.steps
+        collector, before = self._collector, self._collector.steps
         if self._has_acted:
-            streams.receive()
+            collector.wait()
         self._has_acted = True
         self._schedules.move_to(step)
-        self._acting.step(streams, step)
-        finished = [episode._replace(step=episode.step - before) for episode in streams.finished]
-        streams.finished.clear()
+        rows, _, lstm_states, _ = collector.collect(step)
+        finished = [episode._replace(step=episode.step - before) for episode in collector.finished]
+        collector.finished.clear()
         keeping, states = [], None
-        if self._windows and self._windows.stores_state and self._actor.lstm_state is not None:
-            keeping = [
-                index for index, age in enumerate(streams.rows["episode_step"].tolist()) if self._windows.leads(age)
-            ]
-            states = self._actor.lstm_state.numpy()[keeping]
-        return ActorStep(streams.rows.view(np.uint8).copy(), streams.steps - before, finished, keeping, states)
+        if self._layout and self._layout.stores_state and lstm_states is not None:
+            keeping = self._layout.starts(rows["episode_step"])[0].tolist()
+            states = lstm_states.numpy()[keeping]
+        return ActorStep(rows.view(np.uint8).copy(), collector.steps - before, finished, keeping, states)

@@ -1,21 +1,18 @@
-"""A run's streams, when actors on a cluster play them."""
+"""The actors that play a run's streams on a cluster."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import ray
-import torch
 
 from dqnctl.config.schema import Config
 from dqnctl.core.seeds import derive_seed
-from dqnctl.core.spaces import Rows, Spaces
+from dqnctl.core.spaces import Spaces
 from dqnctl.distributed.actor import CHUNK_STEPS, ActorSpec, ActorStep, Chunk, RemoteActor
 from dqnctl.distributed.code_bundle import CodeBundle
-from dqnctl.envs import pooled
-from dqnctl.envs.vector import ResetState, VectorEnv
+from dqnctl.envs import NormalizerStats, pooled
 from dqnctl.errors import RunError
 from dqnctl.networks.network import Network
 
@@ -32,68 +29,36 @@ class _Slot:
     losses: int = 0
 
 
-class ActorPool(VectorEnv):
-    """Each `receive` gives the next step of one actor's streams, with the actions that it chose.
-
-    An actor gets an order for another chunk only when one is taken, so none runs ahead of the learner.
-    """
-
-    replayable = False
+class ActorPool:
+    """An actor gets an order for another chunk only when one is taken, so none runs ahead of the learner."""
 
     def __init__(
         self, config: Config, spaces: Spaces, network: Network, actors: int | None, warn: Callable[[str], None]
     ) -> None:
-        count = config.env.streams
-        super().__init__(spaces, count, config.env.reward_clip)
-        self._config, self._network, self._warn, self._bundle = config, network, warn, CodeBundle.of(config.code)
+        self._config, self._spaces, self._network, self._warn = config, spaces, network, warn
+        self._bundle, count = CodeBundle.of(config.code), config.env.streams
         actors = min(count, actors or max(1, _cores() - 1))
         # Interleaved, so that each actor has rungs from all along Ape-X's ladder, however fast it is.
         self._slots = [_Slot(range(first, count, actors)) for first in range(actors)]
         self._orders: dict[Any, _Slot] = {}  # the oldest first
-        self._actor_steps: deque[ActorStep] = deque()
-        self._moved = range(0)
         self._weights: Any = None
-        self._weights_round = -1
+        self._weights_round, self._step = -1, 0
         self._heard_at = time.monotonic()
-        self.lost: list[int] = []  # streams that have broken off, for the caller to empty
-        self.lstm_states = torch.zeros(len(self._slots[0].streams), 2, network.lstm_units)  # of the newest rows
+        self.statistics: list[NormalizerStats] = [[] for _ in range(count)]
+        self.lost: list[int] = []  # streams whose actor has died, for the caller to empty
 
     @property
     def size(self) -> int:
         return len(self._slots)
-
-    def newest(self) -> tuple[Rows, range]:
-        return self.rows[: len(self._moved)], self._moved
-
-    def receive(self) -> None:
-        """Brings nothing if no chunk comes soon, so that the run can still be stopped."""
-        if not self._actor_steps and not self._take_chunk():
-            self._moved = range(0)
-            return
-        actor_step, streams = self._actor_steps.popleft(), self._moved
-        self.rows[: len(streams)].view("uint8")[:] = actor_step.rows
-        self.finished += [x._replace(step=self.steps + x.step, stream=streams[x.stream]) for x in actor_step.finished]
-        self.steps += actor_step.steps
-        if actor_step.keeping:
-            self.lstm_states.numpy()[actor_step.keeping] = actor_step.lstm_states
 
     def close(self) -> None:
         for slot in self._slots:
             if slot.actor:
                 ray.kill(slot.actor)
 
-    def _reset(self, reset_states: Mapping[int, ResetState]) -> None:
-        """The actors seed their streams themselves, and take over only the statistics."""
-        for stream, reset_state in reset_states.items():
-            self.statistics[stream] = reset_state.get("statistics", []) if isinstance(reset_state, dict) else []
-
-    def _send(self, actions: Sequence[int], active: Sequence[int]) -> None:
-        pass
-
-    def _receive(self, active: Sequence[int]) -> None:
-        pass
-
-    def _take_chunk(self) -> bool:
+    def take_chunk(self, step: int) -> tuple[range, list[ActorStep]] | None:
+        """One actor's streams and steps. Gives nothing if no chunk comes soon, so that the run can still be stopped."""
+        self._step = step
         for slot in self._slots:
             if not slot.actor:
                 self._spawn(slot)
@@ -102,25 +67,24 @@ class ActorPool(VectorEnv):
             if time.monotonic() - self._heard_at > SECONDS_OF_SILENCE:
                 self._heard_at = time.monotonic()
                 self._warn("No actor has sent anything for a minute. `ray status` shows whether there are free cores.")
-            return False
+            return None
         slot = self._orders.pop(ready[0])
         try:
             chunk: Chunk | str = ray.get(ready[0])
         except ray.exceptions.RayError as error:
             self._discard(slot, error)
-            return False
+            return None
         if isinstance(chunk, str):
             raise RunError(f"An actor failed:\n{chunk}")
         self._order(slot)
-        self._actor_steps, self._moved, self._heard_at = deque(chunk.actor_steps), slot.streams, time.monotonic()
-        slot.losses = 0
+        self._heard_at, slot.losses = time.monotonic(), 0
         for stream, statistics in zip(slot.streams, chunk.statistics, strict=True):
             self.statistics[stream] = statistics
-        return True
+        return slot.streams, chunk.actor_steps
 
     def _spawn(self, slot: _Slot) -> None:
-        seed = derive_seed(self._config.run.seed, f"actor {slot.streams.start} at {self.steps}", slot.spawns)
-        spec = ActorSpec(self._config, self.spaces, self._bundle, slot.streams, seed, pooled(self.statistics))
+        seed = derive_seed(self._config.run.seed, f"actor {slot.streams.start} at {self._step}", slot.spawns)
+        spec = ActorSpec(self._config, self._spaces, self._bundle, slot.streams, seed, pooled(self.statistics))
         # On a cluster with too few cores, as after a node's loss, actors share them rather than leave streams idle.
         place = {"num_cpus": int(_cores() >= self.size), "scheduling_strategy": "SPREAD"}
         slot.actor = ray.remote(RemoteActor).options(**place).remote(spec)
@@ -135,15 +99,15 @@ class ActorPool(VectorEnv):
         slot.actor, slot.losses = None, slot.losses + 1
         if slot.losses == MAX_LOSSES:
             raise RunError(f"Actor {slot.streams.start} died {MAX_LOSSES} times before it sent anything:\n{error}")
-        self._warn(f"Actor {slot.streams.start} was lost at step {self.steps:,}. Another takes over its streams.")
+        self._warn(f"Actor {slot.streams.start} was lost at step {self._step:,}. Another takes over its streams.")
 
     def _order(self, slot: _Slot) -> None:
         # One copy of the weights serves a chunk of each actor, and travels to each node once.
-        if (now := self.steps // (CHUNK_STEPS * len(self.rows))) != self._weights_round:
+        if (now := self._step // (CHUNK_STEPS * len(self.statistics))) != self._weights_round:
             arrays = {name: tensor.cpu().numpy() for name, tensor in self._network.state_dict().items()}
             self._weights, self._weights_round = ray.put(arrays), now
-        ahead = CHUNK_STEPS * len(self.rows) * sum(other is slot for other in self._orders.values())
-        self._orders[slot.actor.collect.remote(self._weights, self.steps + ahead)] = slot
+        ahead = CHUNK_STEPS * len(self.statistics) * sum(other is slot for other in self._orders.values())
+        self._orders[slot.actor.collect.remote(self._weights, self._step + ahead)] = slot
 
 
 def _cores() -> int:

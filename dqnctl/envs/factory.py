@@ -2,7 +2,7 @@
 
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
 from typing import Any, Self
@@ -26,6 +26,7 @@ CHECK_STEPS = 12
 class EnvFactory(ABC):
     spaces: Spaces
     traits: EnvTraits
+    metadata: Mapping[str, Any] = {}  # the env's
     _statistics: NormalizerStats | None = None
 
     @property

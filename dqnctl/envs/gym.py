@@ -13,6 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from dqnctl.config import schema
 from dqnctl.config.unused import EnvTraits
 from dqnctl.core import user_code
+from dqnctl.core.boards import has_grid, is_board
 from dqnctl.core.progress import RunWarning
 from dqnctl.core.sources import Source
 from dqnctl.core.spaces import Input, Spaces, require_fit
@@ -98,11 +99,15 @@ class GymEnvFactory(EnvFactory):
             mask=masks,
             box_actions=has_box_actions(env.action_space),
             bounded_values=has_bounded_values(env),
+            values=any(part.kind == "values" for part in self.spaces.inputs),
+            grid=any(map(has_grid, self.spaces.inputs)),
+            board=any(map(is_board, self.spaces.inputs)),
             states=self.spaces.states,
             actions=len(self.spaces.actions),
         )
         self._action_names = names.action_names(env, self.spaces)
         self._feature_names = names.given_feature_names(env, self.spaces)
+        self.metadata = env.metadata
         self._frames_per_second: float = env.metadata.get("render_fps") or 30
         self._renders, self.saves_state = can_render(env), saves_state(env)
         self.time_limited = any(isinstance(layer, gymnasium.wrappers.TimeLimit) for layer in layers(env))

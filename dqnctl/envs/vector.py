@@ -62,7 +62,6 @@ class VectorEnv(ABC):
     Where an episode begins, the last four are zero. All else is done here, for all streams at once.
     """
 
-    replayable = True
     time_limited = True  # False if an episode might go on for ever
     saves_state = False  # whether `states` and `load_states` work
 
@@ -141,10 +140,6 @@ class VectorEnv(ABC):
             self.reset(dict(self._reseeding))
         if len(ending := self.ended.nonzero()[0]):
             self._finish(ending, moved, before)
-
-    def newest(self) -> tuple[Rows, range]:
-        """The rows that the latest step brought, and their streams."""
-        return self.rows, self._all
 
     def info(self, stream: int) -> dict[str, float]:
         """The numbers and flags in the `info` of the step that this stream has just taken."""

@@ -105,3 +105,18 @@ class RMSProp:
 
     def state(self) -> State:
         return {"mean": self._mean, "square": self._square}
+
+
+class WeightDecay:
+    """Shrinks the weights before another optimiser's step, as AdamW does (Loshchilov and Hutter 2019)."""
+
+    def __init__(self, optimizer: Optimizer, weights: Tensor, lr: Tensor, decays: Tensor) -> None:
+        """`decays` has the rate for each weight."""
+        self._optimizer, self._weights, self._lr, self._decays = optimizer, weights, lr, decays
+
+    def step(self, gradient: Tensor) -> None:
+        self._weights.addcmul_(self._weights * self._decays, self._lr, value=-1)
+        self._optimizer.step(gradient)
+
+    def state(self) -> State:
+        return self._optimizer.state()

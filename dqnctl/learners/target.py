@@ -10,7 +10,7 @@ from dqnctl.core.tensors import State
 from dqnctl.learners.flat import Follower, share_one_vector
 
 
-class Target:
+class TargetNetwork:
     """This one never changes its network, and so suits the online network itself."""
 
     def __init__(self, network: Any) -> None:
@@ -26,7 +26,7 @@ class Target:
         return {}
 
 
-class HardTarget(Target):
+class HardTarget(TargetNetwork):
     def __init__(self, online: nn.Module, every: int) -> None:
         super().__init__(deepcopy(online).requires_grad_(False))
         self._copy, self._every = Follower(self.state().values(), online.state_dict().values()), every
@@ -39,10 +39,11 @@ class HardTarget(Target):
         return self.network.state_dict()
 
 
-class SoftTarget(Target):
+class SoftTarget(TargetNetwork):
     def __init__(self, online: nn.Module, online_weights: Tensor, tau: float) -> None:
         super().__init__(deepcopy(online))
-        self._weights, self._online_weights, self._tau = share_one_vector(self.network), online_weights, tau
+        self._weights, self._tau = share_one_vector(self.network), tau
+        self._online_weights = online_weights[: len(self._weights)]  # the rest belong to loss terms
         self.network.requires_grad_(False)
         buffers = {name: buffer for name, buffer in online.named_buffers() if name in self.state()}
         self._copy_buffers = Follower(map(self.state().__getitem__, buffers), buffers.values())

@@ -1,17 +1,17 @@
-"""A replay storage and a sampler."""
+"""The replay buffer: a storage, a sampler, and a schedule for the updates."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from dqnctl.core.schedule import multiples
-from dqnctl.core.spaces import Rows
 from dqnctl.core.tensors import Batch, State, nested
-from dqnctl.memory.priorities import Ticket
+from dqnctl.errors import RunError
+from dqnctl.memory.buffer import Buffer
 from dqnctl.memory.samplers import Sampler
-from dqnctl.memory.storage import ReplayStorage
+from dqnctl.memory.storage import Changes, ReplayStorage, ReturnsOf
 
 
 class UpdateSchedule(NamedTuple):
@@ -21,56 +21,54 @@ class UpdateSchedule(NamedTuple):
     every: int = 1
     warmup: int = 0
 
+    def due(self, before: int, now: int) -> int:
+        return self.updates * multiples(self.every, max(before, self.warmup), now)
+
 
 @dataclass
-class Replay:
+class ReplayBuffer(Buffer):
     storage: ReplayStorage
-    sampler: Sampler
-    pace: UpdateSchedule = field(default_factory=UpdateSchedule)
-    _unsettled: dict[int, bool] = field(default_factory=dict)
+    returns_of: ReturnsOf
+    sampler: Sampler = field()
+    schedule: UpdateSchedule = field(default_factory=UpdateSchedule)
 
     def __len__(self) -> int:
+        self.catch_up()
         return len(self.sampler.valid)
 
-    def append(self, rows: Rows, streams: Sequence[int], lstm_states: Tensor | None = None) -> None:
-        self._unsettled |= self.sampler.valid.track(self.storage.append(rows, streams, lstm_states))
-
-    def break_off(self, stream: int) -> None:
-        self._unsettled |= self.sampler.valid.track(self.storage.break_off(stream))
-
     def updates_due(self, before: int, now: int) -> int:
-        updates, every, warmup = self.pace
-        return updates * multiples(every, max(before, warmup), now) if len(self) else 0
+        due = self.schedule.due(before, now)
+        return due if due and len(self) else 0
 
     def prepare(self) -> None:
-        """Brings the sampler up to date with the appends, which is cheaper for many at once. Call before `sample`."""
+        self.catch_up()
         self.sampler.valid.mirror()
-        if self.sampler.priorities:
-            self.sampler.priorities.track(self._unsettled)
-        self._unsettled.clear()
 
-    def sample(self, uniforms: Tensor) -> tuple[Batch, Ticket | None]:
-        """Must be traceable."""
-        starts, weights = self.sampler.draw(uniforms)
-        ticket = self.sampler.priorities.ticket(starts) if self.sampler.priorities else None
-        return self.storage.gather(starts, weights), ticket
+    def sample(self, uniforms: Tensor) -> tuple[Batch, Tensor]:
+        starts, weights = self.sampler(uniforms)
+        if not self.sampler.hot and not self.sampler.valid.contains(starts):
+            raise RunError(f"{type(self.sampler).__name__} chose a position that is not among `valid.positions`.")
+        return self._batch_at(starts, weights), starts
 
-    def write_priorities(self, ticket: Ticket | None, errors: Tensor) -> None:
-        """Must be traceable."""
-        if self.sampler.priorities and ticket:
-            errors = self.storage.priority(ticket.positions, errors.to(ticket.positions.device))
-            self.sampler.priorities.write(ticket, errors)
+    def update(self, starts: Tensor, errors: Tensor) -> None:
+        if self.sampler.overrides("update"):
+            self.sampler.update(starts, self.storage.priority(starts, errors.to(starts.device)))
 
     def after_steps(self, before: int, now: int) -> None:
-        if self.sampler.is_due(before, now):
+        if self.sampler.refresh_every and multiples(self.sampler.refresh_every, before, now):
             self.prepare()
-            self.sampler.upkeep()
+            self.sampler.refresh()
 
     def state(self) -> State:
         self.prepare()
-        priorities = self.sampler.priorities.state() if self.sampler.priorities else {}
-        return nested(ring=self.storage.state(), drawable=self.sampler.valid.state(), priorities=priorities)
+        return nested(ring=self.storage.state(), drawable=self.sampler.valid.state()) | self.sampler.state_dict()
 
     def restored(self) -> None:
-        """Call after copying into `state`."""
         self.sampler.valid.mirror(whole=True)
+
+    def _track(self, changes: Changes) -> None:
+        valid = self.sampler.valid
+        valid.track(changes)
+        if self.sampler.overrides("track"):
+            opened, closed = changes.positions[changes.opens], changes.positions[~changes.opens]
+            self.sampler.track(*(torch.from_numpy(part).to(valid.count.device) for part in (closed, opened)))

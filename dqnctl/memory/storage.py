@@ -1,80 +1,133 @@
 """The one store of experience."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from dqnctl.core.returns import Returns, Window
 from dqnctl.core.spaces import Rows, Spaces
 from dqnctl.core.tensors import Batch, DeviceRows, Observation, State
 
 PIECE_BYTES = 32 << 20  # a checkpoint rewrites only the pieces that have changed
+MAX_PENDING = 256  # appends
+BROKEN_OFF = 2  # in place of `last`, for a row that ends its episode only in hindsight
+
+Positions = NDArray[np.int64]
+ReturnsOf = Callable[[Window], Returns]
+
+
+class Changes(NamedTuple):
+    """In the order in which they happened. A position that does not open may not have been open either."""
+
+    positions: Positions
+    opens: NDArray[np.bool_]  # whether it can now be sampled
 
 
 class ReplayStorage:
-    """Rows laid out as [time, stream], each observation once. Frame stacks and n-step returns are gathers.
+    """A ring buffer of rows, laid out as [time, stream]. Each observation is kept once, and frame stacks are gathers.
 
-    A position is `time * streams + stream`. It alone knows where episodes end and where each stream writes,
-    and tells which positions start something that can be drawn: here, a transition.
+    A position is `time * streams + stream`. The storage alone knows where episodes end and where each stream writes,
+    and so which positions start something that can be sampled: here, a transition with the window that follows it.
     """
 
     def __init__(
-        self, spaces: Spaces, capacity: int, streams: int, frames: int, n_step: int, gamma: float, device: torch.device
+        self,
+        spaces: Spaces,
+        capacity: int,
+        streams: int,
+        frames: int,
+        window: int,
+        device: torch.device,
+        *,
+        stride: int = 1,
+        before: int = 0,
+        after: int = 0,
     ) -> None:
-        self._spaces, self._streams, self._frames = spaces, streams, frames
-        self._depth = capacity // streams
-        self.size = self._depth * streams
-        # What is drawn starts every `stride` steps of an episode, and reads this many rows before and after its start.
-        self._stride, self._rows_before, self._rows_after = 1, frames - 1, n_step
+        """A sample starts at every `stride` steps of an episode, and reads so many more rows `before` and `after`."""
+        self._spaces, self._streams, self._frames, self._stride = spaces, streams, frames, stride
+        self.depth = capacity // streams
+        self.size = self.depth * streams
         self._rows = DeviceRows(spaces.row, self.size + 1, device)  # the extra row stays blank, to pad frame stacks
         self._written = np.zeros(streams, np.int64)  # rows ever written, by stream
-        self._waiting = np.zeros(streams, np.int64)  # the next start that cannot be drawn yet
         self._piece_rows = max(1, PIECE_BYTES // spaces.row.itemsize)
         self._edits = np.zeros(-(-self.size // self._piece_rows), np.int64)
         self._frame_ages = torch.arange(frames - 1, -1, -1, device=device)
-        self._ahead = torch.arange(1, n_step + 1, device=device) * streams
-        self._discounts = gamma ** torch.arange(n_step + 1.0, device=device)
+        self._ahead = torch.arange(1, window + 1, device=device) * streams
 
-    def append(self, rows: Rows, streams: Sequence[int], lstm_states: Tensor | None = None) -> dict[int, bool]:
-        """Adds each row to its stream, in order; a stream may get several, but fewer than the replay storage's depth.
+        # A new row closes the start whose oldest row it overwrites. It opens the one that it completes or, if it ends
+        # its episode, all that are left. These are the offsets of such starts, and their conditions by [last, step].
+        before, after = before + frames - 1, after + window
+        self._offsets = np.array([before, *range(-after, 0)]) * streams
+        steps = np.arange(after + stride)[:, None] + np.arange(-after, 0)
+        starts = (steps >= 0) & (steps % stride == 0)
+        completed = starts & (np.arange(after) == 0)
+        self._changing = np.insert(np.array([completed, starts, starts & ~completed]), 0, True, axis=-1)
+        self._after = after
+        # Working changes out is cheaper for many appends at once, but none may open a position that a later one closes.
+        self._pending: list[tuple[Positions, NDArray[np.int32], NDArray[np.int8]]] = []
+        self._max_pending = min(MAX_PENDING, self.depth - before - after)
 
-        Returns the positions that can now be drawn (True) and those that no longer can (False).
-        """
-        positions, changes = [], {}
-        for stream, last in zip(streams, rows["last"].tolist(), strict=True):
-            time, waiting = self._written.item(stream), self._waiting.item(stream)
-            positions.append(self._position(time, stream))
-            expired = time - self._depth + self._rows_before  # the oldest row that it reads is the one overwritten
-            if expired >= 0:
-                changes[self._position(expired, stream)] = False
-            while waiting < (time if last else time - self._rows_after + 1):
-                changes[self._position(waiting, stream)] = True
-                waiting += self._stride
-            self._written[stream], self._waiting[stream] = time + 1, time + 1 if last else waiting
-        for piece in {position // self._piece_rows for position in positions}:
-            self._edits[piece] += 1
+    @property
+    def is_behind(self) -> bool:
+        """Whether `take_changes` must come before the next `append`."""
+        return len(self._pending) >= self._max_pending
+
+    def append(self, rows: Rows, streams: Positions, lstm_states: Tensor | None = None) -> Positions:
+        """Adds one row to each of these streams, and gives where."""
+        times = self._written[streams]
+        positions = times % self.depth * self._streams + streams
+        self._written[streams] = times + 1
+        self._edits[positions // self._piece_rows] += 1
         self._rows.write(rows, positions)
-        return changes
+        self._pending.append((positions, rows["episode_step"].copy(), rows["last"].astype(np.int8)))
+        return positions
 
-    def break_off(self, stream: int) -> dict[int, bool]:
-        """Ends a stream's episode at its newest row, as a truncation."""
-        time = self._written.item(stream) - 1
-        row = self._rows.bytes[self._position(time, stream)].cpu().numpy().copy().view(self._spaces.row)
-        if time < 0 or row["last"]:
-            return {}
-        row["last"], self._written[stream] = True, time
-        return self.append(row, [stream])
+    def take_changes(self) -> Changes | None:
+        """What the appends since the last call have opened and closed."""
+        if not (pending := self._pending):
+            return None
+        self._pending = []
+        positions, steps, last = map(np.concatenate, zip(*pending, strict=True)) if pending[1:] else pending[0]
+        rows, columns = self._changing[last, self._pattern(steps)].nonzero()
+        return Changes((positions[rows] + self._offsets[columns]) % self.size, columns > 0)
 
-    def gather(self, starts: Tensor, weight: Tensor) -> Batch:
+    def break_off(self, stream: int) -> tuple[Rows, Positions] | None:
+        """Marks a stream's newest row as a truncation, unless it is an ending already. Gives the row and its place."""
+        position = (self._written[[stream]] - 1) % self.depth * self._streams + stream
+        row = self._rows.bytes[position.item()].cpu().numpy().copy().view(self._spaces.row)
+        if not self._written[stream] or row["last"]:
+            return None
+        row["last"] = True
+        self._edits[position // self._piece_rows] += 1
+        self._rows.write(row, position)
+        self._pending.append((position, row["episode_step"], np.array([BROKEN_OFF], np.int8)))
+        return row, position
+
+    def window(self, positions: Tensor) -> Window:
+        """The steps after each of these positions."""
+        fields, ahead = self._rows.fields, (positions.unsqueeze(-1) + self._ahead) % self.size
+        return Window(fields["reward"][ahead], fields["terminal"][ahead], fields["last"][ahead])
+
+    def gather(self, starts: Tensor, weight: Tensor, returns_of: ReturnsOf) -> Batch:
         """What starts at these [B] positions, with its [B] weights."""
         positions = starts.unsqueeze(1)
-        batch, steps = self._transitions(positions, self._observation(positions), weight.unsqueeze(1))
+        batch, steps = self._transitions(positions, self._observation(positions), weight.unsqueeze(1), returns_of)
         return batch._replace(next_observation=self._observation(self._moved(positions, steps)))
 
-    def example(self, size: int) -> Batch:
-        """A batch with the shapes of those to come, even from an empty ring."""
-        return self.gather(self._ahead.new_zeros(size), self._discounts.new_ones(size))
+    def column(self, name: str) -> Tensor:
+        """One field of every row, by position."""
+        return self._rows.fields[name][: self.size]
+
+    def latest(self, name: str, steps: int, stride: int = 1) -> Tensor:
+        """One field at every so many of each stream's latest steps, as [streams, time, ...], the oldest first."""
+        written = torch.from_numpy(self._written[self._written > 0, None])
+        streams = torch.from_numpy(np.flatnonzero(self._written)[:, None])
+        times = written + torch.arange(-min(steps, self.depth, int(written.min())), 0, stride)
+        return self.column(name)[(times % self.depth * self._streams + streams).to(self._ahead.device)]
 
     def priority(self, starts: Tensor, errors: Tensor) -> Tensor:
         """One error [B] for each start, from those of its transitions [B, L]."""
@@ -85,7 +138,7 @@ class ReplayStorage:
         return low.item(), high.item()
 
     def state(self) -> State:
-        counts = {"written": self._written, "waiting": self._waiting, "edits": self._edits}
+        counts = {"written": self._written, "edits": self._edits}
         pieces = enumerate(self._rows.bytes[: self.size].split(self._piece_rows))
         return {name: torch.from_numpy(count) for name, count in counts.items()} | {f"rows{i}": x for i, x in pieces}
 
@@ -93,26 +146,26 @@ class ReplayStorage:
         """How often each large tensor of `state` has been written to. At 0 it is still blank."""
         return {f"rows{piece}": count for piece, count in enumerate(self._edits.tolist())}
 
-    def _position(self, time: int, stream: int) -> int:
-        return time % self._depth * self._streams + stream
+    def _pattern(self, steps: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Beyond an episode's first steps, what a row opens repeats with the stride."""
+        after = self._after
+        return np.minimum(steps, after if self._stride == 1 else after + (steps - after) % self._stride)
 
     def _moved(self, positions: Tensor, steps: Tensor) -> Tensor:
         return positions.add(steps, alpha=self._streams) % self.size
 
-    def _transitions(self, positions: Tensor, observation: Observation, weight: Tensor) -> tuple[Batch, Tensor]:
+    def _transitions(
+        self, positions: Tensor, observation: Observation, weight: Tensor, returns_of: ReturnsOf
+    ) -> tuple[Batch, Tensor]:
         """The transitions from these [B, L] positions, and how many steps each spans."""
-        fields = self._rows.fields
-        ahead = (positions.unsqueeze(-1) + self._ahead) % self.size
-        stops = fields["terminal"][ahead] | fields["last"][ahead]
-        counted = stops.cumsum(-1) == stops  # up to and including the first stop
-        steps = counted.sum(-1)
+        fields, (reward, discount, steps) = self._rows.fields, returns_of(self.window(positions))
         ends = self._moved(positions, steps)
         batch = Batch(
             observation=observation,
             mask=fields["mask"][positions] if self._spaces.masked else None,
             action=fields["action"][positions],
-            reward=(fields["reward"][ahead] * counted * self._discounts[:-1]).sum(-1),
-            discount=self._discounts[steps].masked_fill(fields["terminal"][ends], 0.0),
+            reward=reward,
+            discount=discount,
             next_observation=[],
             next_mask=fields["mask"][ends] if self._spaces.masked else None,
             weight=weight,

@@ -1,12 +1,11 @@
-"""The positions that can be drawn."""
-
-from collections.abc import Mapping
+"""The positions that can be sampled."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dqnctl.core.tensors import State
+from dqnctl.memory.storage import Changes
 
 
 class ValidIndices:
@@ -25,24 +24,26 @@ class ValidIndices:
     def __len__(self) -> int:
         return self._count.item()
 
-    def track(self, changes: Mapping[int, bool]) -> dict[int, bool]:
-        """Gives the changes back, without those that close what was not open."""
-        positions, slots, count, real = self._positions, self._slots, len(self), {}
-        for position, valid in changes.items():
-            slot = slots.item(position)
-            if valid and slot < 0:
+    def track(self, changes: Changes) -> None:
+        """The order of the list decides what is drawn, so the changes are made one after another."""
+        positions, slots, count = self._positions.data, self._slots.data, len(self)  # quicker than arrays, one by one
+        touched = self._touched if self._is_copy else set()
+        for position, opens in zip(changes.positions.tolist(), changes.opens.tolist(), strict=True):
+            slot = slots[position]
+            if opens and slot < 0:
                 positions[count], slots[position] = position, count
-                self._touched.add(count)
+                touched.add(count)
                 count += 1
-            elif not valid and slot >= 0:  # the list's final entry fills the gap
+            elif not opens and slot >= 0:  # the list's final entry fills the gap
                 count -= 1
-                moved = positions.item(count)
+                moved = positions[count]
                 positions[slot], slots[moved], slots[position] = moved, slot, -1
-                self._touched.add(slot)
-            if valid or slot >= 0:
-                real[position] = valid
+                touched.add(slot)
         self._count[0] = count
-        return real
+
+    def contains(self, positions: Tensor) -> bool:
+        asked = positions.cpu().numpy()
+        return bool(((asked >= 0) & (asked < len(self._slots)) & (self._slots.take(asked, mode="clip") >= 0)).all())
 
     def mirror(self, whole: bool = False) -> None:
         if self._is_copy and (whole or self._touched):

@@ -1,10 +1,21 @@
 """Dense layers, plain and noisy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+Activation = Callable[[], nn.Module]
+ACTIVATIONS: dict[str, Activation] = {
+    "relu": partial(nn.ReLU, inplace=True),
+    "leaky_relu": nn.LeakyReLU,
+    "elu": nn.ELU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "tanh": nn.Tanh,
+}
 
 Factors = Iterator[Tensor] | None
 """Each noisy layer in turn takes its input and output noise from this. None switches the noise off."""
@@ -30,13 +41,16 @@ class Dense(nn.Linear):
 
 
 class Hidden(Dense):
-    def __init__(self, inputs: int, outputs: int, sigma: float | None, layer_norm: bool) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, sigma: float | None, layer_norm: bool, activation: Activation
+    ) -> None:
         super().__init__(inputs, outputs, sigma)
         self.norm = nn.LayerNorm(outputs) if layer_norm else None
+        self.activation = activation()
 
     def forward(self, features: Tensor, factors: Factors = None) -> Tensor:
         features = super().forward(features, factors)
-        return (features if self.norm is None else self.norm(features)).relu_()
+        return self.activation(features if self.norm is None else self.norm(features))
 
 
 def noise_factors(normals: Tensor, sizes: list[int]) -> Factors:

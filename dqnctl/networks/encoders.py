@@ -2,41 +2,60 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dqnctl.core.spaces import Input
+from dqnctl.networks.scaler import Scaler
 
 
 class Encoder(nn.Module):
     width: int
+    scaler: Scaler | None
+
+    def __init__(self, scaler: Scaler | None = None) -> None:
+        super().__init__()
+        self.scaler = scaler
+
+    def features(self, values: Tensor) -> Tensor:
+        """From [N, K, *shape] to [N, ..., features], as its scaler takes them."""
+        raise NotImplementedError
 
 
 class Values(Encoder):
-    def __init__(self, part: Input, frames: int) -> None:
-        super().__init__()
-        self.width = frames * math.prod(part.shape)
+    def __init__(self, part: Input, frames: int, normalizes: bool) -> None:
+        super().__init__(Scaler(math.prod(part.shape)) if normalizes else None)
+        self.width, self._size = frames * math.prod(part.shape), math.prod(part.shape)
+
+    def features(self, values: Tensor) -> Tensor:
+        return values.reshape(*values.shape[:2], self._size)
 
     def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
-        return values.flatten(1).to(dtype)
+        return (self.scaler(self.features(values)) if self.scaler else values).flatten(1).to(dtype)
 
 
 class Categories(Encoder):
     """One-hot codes, side by side."""
 
-    element: Tensor
-    category: Tensor
+    element: Tensor  # of the observation, for each entry of the codes
+    starts: Tensor
+    lasts: Tensor
+    offsets: Tensor
 
     def __init__(self, part: Input, frames: int) -> None:
         super().__init__()
-        categories = [torch.arange(start, start + count) for start, count in part.ranges * frames]
-        elements = [torch.full_like(category, index) for index, category in enumerate(categories)]
-        self.register_buffer("element", torch.cat(elements), persistent=False)
-        self.register_buffer("category", torch.cat(categories), persistent=False)
-        self.width = len(self.category)
+        starts, counts = np.array(part.ranges * frames).T
+        self.width = int(counts.sum())
+        tables = {"starts": starts, "lasts": counts - 1, "offsets": counts.cumsum() - counts}
+        for name, table in (tables | {"element": np.arange(len(counts)).repeat(counts)}).items():
+            self.register_buffer(name, torch.tensor(table), persistent=False)
 
     def forward(self, values: Tensor, dtype: torch.dtype) -> Tensor:
-        return (values.flatten(1)[:, self.element] == self.category).to(dtype)
+        indices = values.flatten(1) - self.starts
+        inside = indices.clamp(min=0).minimum(self.lasts)  # the zeros that pad a frame stack may be no category
+        codes = indices.new_zeros(indices.shape[0], self.width, dtype=dtype)
+        return codes.scatter(1, inside + self.offsets, (inside == indices).to(dtype))
 
 
 class Images(Encoder):

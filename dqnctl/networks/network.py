@@ -1,7 +1,7 @@
 """What every network offers."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,18 +12,31 @@ from dqnctl.networks.heads import Head
 
 class Network(nn.Module):
     head: Head
+    encoders: Any  # one for each of the observation's arrays
+    feature_width: int
     lstm_units = 0
     noise_size = 0  # standard normal numbers that its noisy layers take
 
-    def unroll(
+    def encode(
         self, observation: Observation, recurrent: RecurrentInput | None, noise: Tensor | None, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor | None]:
-        """Outputs [B, L, A, Z], which `head` turns into values, and the LSTM's state after them.
+        """Features [B, L, F], and the LSTM's state after them.
 
         Without `noise`, noisy layers use their means. `dtype` applies below the output layers, which need all of
         float32's digits.
         """
         raise NotImplementedError
+
+    def decode(self, features: Tensor, noise: Tensor | None, dtype: torch.dtype) -> Tensor:
+        """Outputs [B, L, A, Z], which `head` turns into values."""
+        raise NotImplementedError
+
+    def unroll(
+        self, observation: Observation, recurrent: RecurrentInput | None, noise: Tensor | None, dtype: torch.dtype
+    ) -> tuple[Tensor, Tensor | None]:
+        """The outputs, and the LSTM's state after them."""
+        features, state = self.encode(observation, recurrent, noise, dtype)
+        return self.decode(features, noise, dtype), state
 
     def forward(
         self, observation: Observation, noise: Tensor | None = None, dtype: torch.dtype = torch.float32
@@ -35,10 +48,14 @@ class Network(nn.Module):
         """Switches dropout and batch statistics on in the user's torso. They are off at all other times."""
         return nullcontext()
 
+    def shift_outputs(self, factor: float, shift: float) -> None:
+        """Changes the output layer, so that each output becomes `factor * output + shift`."""
+        raise NotImplementedError
+
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights of the convolutions and the hidden layers."""
         return []
 
     def working_copy(self, dtype: torch.dtype) -> Self:
-        """Has its own large weights, in the `dtype` that it computes in, and shares the rest with this network."""
+        """Has a copy of the large weights in `dtype`, and shares the rest with this network."""
         return self

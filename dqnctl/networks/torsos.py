@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dqnctl.errors import InputError
+from dqnctl.networks.dense import ACTIVATIONS, Activation
 
 CONVOLUTIONS = {  # filters, kernel, stride
     "mlp": [],
@@ -28,21 +29,33 @@ class Torso(NamedTuple):
     block: int  # it takes squares of so many pixels a side as channels
 
 
-def build_torso(kind: str | Layers, shape: tuple[int, int, int], contrast: bool = False) -> Torso:
-    """A torso for [channels, height, width] images."""
+def build_torso(
+    kind: str | Layers,
+    shape: tuple[int, int, int],
+    contrast: bool = False,
+    activation: Activation = ACTIVATIONS["relu"],
+    blocks: bool = True,
+) -> Torso:
+    """A torso for [channels, height, width] images. With `blocks`, it takes them as `Images` hands them over."""
     if kind == "impala":
-        module, width = _impala(*shape, contrast)
+        module, width = _impala(*shape, contrast, activation)
     else:
-        module, width = _convolutions(CONVOLUTIONS[kind] if isinstance(kind, str) else kind, shape, contrast)
+        module, width = _convolutions(
+            CONVOLUTIONS[kind] if isinstance(kind, str) else kind, shape, contrast, activation
+        )
     for layer in module.modules():
         if contrast and isinstance(layer, nn.Conv2d) and layer.bias is not None:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")  # torch's own fades the signal layer by layer
             nn.init.zeros_(layer.bias)
+    if module and not blocks:
+        cast(_Entry, module[0]).block = 1
     module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return Torso(module, width, cast(_Entry, module[0]).block if module else 1)
 
 
-def _convolutions(layers: Layers, shape: tuple[int, int, int], contrast: bool) -> tuple[nn.Sequential, int]:
+def _convolutions(
+    layers: Layers, shape: tuple[int, int, int], contrast: bool, activation: Activation
+) -> tuple[nn.Sequential, int]:
     channels, height, width = shape
     torso = nn.Sequential()
     for filters, kernel, stride in layers:
@@ -52,19 +65,23 @@ def _convolutions(layers: Layers, shape: tuple[int, int, int], contrast: bool) -
                 "Raise env.image.size, or choose smaller kernels and strides."
             )
         convolution = nn.Conv2d if torso else partial(_Entry, contrast=contrast)
-        torso.extend([convolution(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
+        torso.extend([convolution(channels, filters, kernel, stride), activation()])
         channels, height, width = filters, (height - kernel) // stride + 1, (width - kernel) // stride + 1
     return torso, channels * height * width
 
 
-def _impala(channels: int, height: int, width: int, contrast: bool) -> tuple[nn.Sequential, int]:
+def _impala(
+    channels: int, height: int, width: int, contrast: bool, activation: Activation
+) -> tuple[nn.Sequential, int]:
     torso = nn.Sequential()
     for filters in IMPALA_FILTERS:
         convolution = nn.Conv2d if torso else partial(_Entry, contrast=contrast)
         entry = convolution(channels, filters, 3, 1, padding=1)
-        torso.extend([entry, nn.MaxPool2d(3, 2, padding=1), _Residual(filters), _Residual(filters)])
+        torso.extend(
+            [entry, nn.MaxPool2d(3, 2, padding=1), _Residual(filters, activation), _Residual(filters, activation)]
+        )
         channels, height, width = filters, (height + 1) // 2, (width + 1) // 2
-    return torso.append(nn.ReLU()), channels * height * width
+    return torso.append(activation()), channels * height * width
 
 
 class _Entry(nn.Conv2d):
@@ -87,9 +104,11 @@ class _Entry(nn.Conv2d):
 
 
 class _Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, activation: Activation) -> None:
         super().__init__()
         self.first, self.second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+        self.activation = activation()
 
     def forward(self, maps: Tensor) -> Tensor:
-        return maps + self.second(self.first(maps.relu()).relu_())
+        # A copy, since an activation may work in place.
+        return maps + self.second(self.activation(self.first(self.activation(maps.clone()))))

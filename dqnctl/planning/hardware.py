@@ -33,7 +33,7 @@ def choose_device(config: Config, or_another: bool = False) -> torch.device:
                 if index < count()
                 else f"There is no device {name}: torch sees {count()} GPUs. Use --device cpu."
             )
-    gains = name != "cpu" and config.network.torso != "table" and torch.cuda.is_available()
+    gains = name != "cpu" and not config.network.is_table and torch.cuda.is_available()
     usable = (torch.device("cuda", index) for index in range(count() if gains else 0) if has_kernels(index))
     return next(usable, torch.device("cpu"))
 
@@ -79,9 +79,11 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
             SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT + config.learner.batch_size * pixels * SAVED_PER_PIXEL
         )
         saved = run.steps / config.env.streams * SAVED_PER_ACT + (not config.network.lstm) * plan.updates * per_update
-        choices["compile"] = device.type == "cpu" and saved > COMPILING_COSTS and not is_code(config.network.torso)
+        choices["compile"] = (
+            device.type == "cpu" and saved > COMPILING_COSTS and not (run.eager or is_code(config.network.torso))
+        )
     return config.model_copy(update={"run": run.model_copy(update=choices)})
 
 
 def _convolves(config: Config) -> bool:
-    return config.network.torso not in ("mlp", "table")
+    return not (config.network.torso == "mlp" or config.network.is_table)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from dqnctl.config import schema
-from dqnctl.config.budget import in_steps, schedules
+from dqnctl.config.budget import in_steps
 from dqnctl.config.identity import Identity
-from dqnctl.config.kinds import Schedule, Section, is_code
+from dqnctl.config.kinds import Schedule, Section, is_code, schedules_in
 from dqnctl.config.layer import nested, overlaid, to_yaml
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import load_preset
@@ -78,7 +78,9 @@ def preset_values(preset: str | Path) -> dict[str, Any]:
     settings = load_preset(preset)
     if not _task_code(settings.config):
         return plan_settings(settings).values()
-    anything = EnvTraits(atari=False, image=True, mask=True, box_actions=True, bounded_values=True)
+    anything = EnvTraits(
+        atari=False, image=True, mask=True, box_actions=True, bounded_values=True, values=True, grid=True
+    )
     return _without(_dumped(settings.config), [entry.key for entry in unused_keys(settings.config, anything)])
 
 
@@ -102,11 +104,11 @@ def fit_to_env(settings: Settings) -> Plan:
     keys = tuple(entry.key for entry in unused)
     # Unused keys go back to their defaults, so that the run is exactly the one that its config.yaml describes.
     config = schema.Config.model_validate(_without(_dumped(settings.config), keys))
-    shares = {f"{key}.steps": x.steps for key, x in schedules(config) if isinstance(x.steps, str)}
+    shares = {f"{key}.steps": x.steps for key, x in schedules_in(config) if isinstance(x.steps, str)}
     return Plan(config, factory, keys, shares=shares)
 
 
-def settled(config: schema.Config, has_image: bool) -> schema.Config:
+def settled(config: schema.Config, traits: EnvTraits) -> schema.Config:
     """The config with its torso and support chosen and each share of the run turned into steps."""
 
     def fixed(section: Section) -> Iterator[tuple[str, Any]]:
@@ -116,13 +118,20 @@ def settled(config: schema.Config, has_image: bool) -> schema.Config:
             elif name == "streams" and value == "auto":
                 yield name, EVAL_STREAMS if config.eval.episodes or config.env.streams > 1 else 1
             elif name == "torso" and value == "auto":
-                yield name, "nature" if has_image else "mlp"
-            elif name in ("v_min", "v_max") and value == "auto":
+                yield (
+                    name,
+                    "nature" if traits.image and config.env.image else "board" if _convolves(config, traits) else "mlp",
+                )
+            elif name in ("v_min", "v_max") and value == "auto" and not config.normalizes_rewards:
                 yield name, support(config)[name == "v_max"]
             else:
                 yield name, dict(fixed(value)) if isinstance(value, Section) else value
 
     return schema.Config.model_validate(dict(fixed(config)))
+
+
+def _convolves(config: schema.Config, traits: EnvTraits) -> bool:
+    return traits.board if config.network.flatten == "auto" else not config.network.flatten
 
 
 def _task_code(config: schema.Config) -> list[str]:

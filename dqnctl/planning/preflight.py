@@ -1,14 +1,13 @@
 """Fits a plan to this machine, and refuses what cannot work here, before a run folder is made."""
 
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from dqnctl.config.kinds import Schedule, Section
+from dqnctl.config.kinds import schedules_in
 from dqnctl.core.machine import address_limit, usable_memory
 from dqnctl.errors import InputError
 from dqnctl.planning import footprint, hardware
@@ -52,7 +51,7 @@ class Preflight:
         return [
             f"{key} gets only to {schedule.at(steps):.3g}, not {schedule.end:g}: its schedule takes "
             f"{int(schedule.steps):,} steps, and the run {steps:,}."
-            for key, schedule in _schedules(self.plan.config)
+            for key, schedule in schedules_in(self.plan.config)
             if int(schedule.steps) > steps and schedule.start != schedule.end and key not in self.plan.unused
         ]
 
@@ -77,7 +76,7 @@ class Preflight:
 def preflight(plan: Plan, folder: Path, saved_bytes: int = 0) -> Preflight:
     """`saved_bytes` are on the disk already."""
     device = hardware.choose_device(plan.config, plan.any_device)
-    plan = replace(plan, config=settled(plan.config, plan.spaces.has_image))
+    plan = replace(plan, config=settled(plan.config, plan.factory.traits))
     layers = footprint.weights_by_layer(plan)
     weights = sum(layers.values())
     plan = replace(plan, config=hardware.resolve(plan, device, weights))
@@ -154,11 +153,3 @@ def _refuse_shortage(needs: list[Need], available: dict[str, int]) -> None:
                 f"{need.what} needs {need.size / GIB:,.1f} GiB of {place.replace('gpu', 'GPU memory')}, and "
                 f"{left / GIB:,.1f} GiB are available for it.{capacity} {need.advice}".rstrip()
             )
-
-
-def _schedules(section: Section, prefix: str = "") -> Iterator[tuple[str, Schedule[float]]]:
-    for name, value in section:
-        if isinstance(value, Schedule):
-            yield prefix + name, value
-        elif isinstance(value, Section):
-            yield from _schedules(value, f"{prefix}{name}.")

@@ -1,5 +1,6 @@
 """The rules that go by the values alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -7,6 +8,8 @@ from torch import Tensor
 
 from dqnctl.core.spaces import Rows
 from dqnctl.core.tensors import Observation, State, best_legal
+
+Values = Callable[[Tensor], Tensor]
 
 
 class Policy:
@@ -16,8 +19,12 @@ class Policy:
     observes = False  # it needs `observe` before each choice and `chose` after it, even a random one
 
     def __call__(self, values: Tensor, mask: Tensor | None, uniforms: Tensor) -> Tensor:
-        """Actions [S] for values [S, A]. Changes nothing."""
+        """Actions [S] for values [S, A]."""
         raise NotImplementedError
+
+    def values(self, head: Values, outputs: Tensor) -> Tensor:
+        """The values [S, A] that it goes by, from the network's outputs [S, A, Z]."""
+        return head(outputs)
 
     def check(self, rows: Rows) -> None:
         """Refuses what it could not make sense of."""

@@ -28,7 +28,7 @@ class Maze(gymnasium.Env[int, int]):
     `info["action_mask"]` tells which ways are open; walking into a wall stays put.
     """
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 3}
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 3, "log_values": True}
 
     def __init__(self, layout: str | Sequence[str] = LAYOUT, render_mode: str | None = None) -> None:
         lines = [line.strip() for line in (layout.strip().splitlines() if isinstance(layout, str) else layout)]

@@ -1,6 +1,7 @@
 """Saves a run's weights and checkpoints, and decides when one is due."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from dqnctl.checkpointing.best import back_up_best
@@ -8,7 +9,8 @@ from dqnctl.checkpointing.checkpoints import Checkpoints
 from dqnctl.checkpointing.header import Header, TrainState
 from dqnctl.checkpointing.tensors import write_tensors
 from dqnctl.config.identity import Identity
-from dqnctl.core.folder import BEST, LAST
+from dqnctl.core.files import write_text
+from dqnctl.core.folder import BEST, CONFIG, LAST
 from dqnctl.core.schedule import multiples
 from dqnctl.envs import pooled
 from dqnctl.planning.plan import Plan
@@ -53,6 +55,12 @@ class Checkpointer:
         if size >= MEASURABLE_BYTES:
             self._bytes_per_second = size / (self._saved_at - started)
 
+    def save_config(self, folder: Path) -> None:
+        """Brings config.yaml up to date, if a backend has failed since it was written."""
+        if self._loop.config is not self._plan.config:
+            self._plan = replace(self._plan, config=self._loop.config)
+            write_text(folder / CONFIG, self._plan.yaml())
+
     def save_last(self, folder: Path) -> None:
         write_tensors(folder / LAST, self._loop.parts.network.state_dict(), self._header())
 
@@ -69,7 +77,7 @@ class Checkpointer:
             self._plan.spaces,
             mean,
             train_state,
-            pooled(self._loop.envs.statistics),
+            pooled(self._loop.collector.statistics),
             code=dict(self._identity.code),
             history=list(self._identity.history),
         )

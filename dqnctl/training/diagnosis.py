@@ -6,6 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from dqnctl.config import schema
+from dqnctl.config.kinds import highest
+from dqnctl.config.rules import support
 from dqnctl.core.evaluation import Evaluation
 from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Best
@@ -19,15 +21,18 @@ class Diagnosis:
         self._loop, self._note, self._said = loop, note, set[str]()
         self._rewards = (0.0, 0.0)  # the lowest and the highest so far
         self._discounted = np.zeros(loop.config.env.streams)  # each episode's return from its start
-        self._support = head if isinstance(head := loop.config.network.head, schema.Categorical) else None
+        self._gamma = highest(loop.config.learner.gamma)
+        has_fixed_bounds = (
+            isinstance(loop.config.network.head, schema.Categorical) and not loop.config.normalizes_rewards
+        )
+        self._support = support(loop.config) if has_fixed_bounds else None
 
     def after_step(self) -> None:
-        if not self._support:
+        if not (self._support and self._loop.newest):
             return
-        (rows, streams), low, high = self._loop.envs.newest(), float(self._support.v_min), float(self._support.v_max)
-        discounted = self._discounted[streams.start : streams.stop : streams.step]
-        discounted *= rows["episode_step"] > 0
-        discounted += rows["reward"] * self._loop.config.learner.gamma ** (rows["episode_step"] - 1).clip(0)
+        (rows, streams, *_), (low, high) = self._loop.newest, self._support
+        discounted = self._discounted[streams] * (rows["episode_step"] > 0)
+        discounted += rows["reward"] * self._gamma ** (rows["episode_step"] - 1).clip(0)
         for stream in np.flatnonzero(rows["terminal"] | rows["last"]):
             margin = 0.05 * (high - low)
             for value in (discounted[stream], rows["reward"][stream]):
@@ -39,16 +44,16 @@ class Diagnosis:
                         "v_max.",
                     )
             discounted[stream] = 0
+        self._discounted[streams] = discounted
 
     def after_metrics(self, q_mean: float | None) -> None:
-        learner = self._loop.config.learner
-        if q_mean is None or learner.gamma == 1 or learner.type == "reinforce" or getattr(learner, "munchausen", False):
+        if q_mean is None or self._gamma == 1 or not self._loop.config.learner.values_are_returns:
             return
         if "values" not in self._said and not self._allows(q_mean):
             low, high = self._loop.parts.memory.storage.reward_range()  # looked up only when it matters
             self._rewards = min(low, self._rewards[0]), max(high, self._rewards[1])
             if not self._allows(q_mean):
-                low, high = (reward / (1 - learner.gamma) for reward in self._rewards)
+                low, high = (reward / (1 - self._gamma) for reward in self._rewards)
                 self._say(
                     "values",
                     f"The mean value is {format_number(q_mean)}, and the rewards so far allow only "
@@ -69,7 +74,7 @@ class Diagnosis:
             )
 
     def _allows(self, value: float) -> bool:
-        low, high = (SLACK * reward / (1 - self._loop.config.learner.gamma) for reward in self._rewards)
+        low, high = (SLACK * reward / (1 - self._gamma) for reward in self._rewards)
         return low - 1 <= value <= high + 1
 
     def _say(self, kind: str, message: str) -> None:

@@ -8,7 +8,7 @@ import torch
 
 from dqnctl.actor import Actor
 from dqnctl.agent import Agent
-from dqnctl.backends.cpu_graph import CpuGraph
+from dqnctl.backends.accelerated import Accelerated, Backend
 from dqnctl.config.kinds import is_code
 from dqnctl.core.evaluation import EvalEpisode, Evaluation
 from dqnctl.core.seeds import derive_seed, global_seed
@@ -25,11 +25,13 @@ def play(
     width = min(count, EVAL_STREAMS if settings.streams == "auto" else settings.streams)
     policy = EpsilonGreedy(torch.tensor(settings.epsilon), Greedy())
     actor = Actor(agent.network, policy, agent.spaces, width, agent.config.env.frame_stack)
-    act = CpuGraph(actor.act) if actor.device.type == "cpu" and not is_code(agent.config.network.torso) else actor.act
     episodes = [EvalEpisode(derive_seed(seed, "episode", index)) for index in range(count)]
     waiting, free = iter(episodes), list(range(width))
     playing: dict[int, tuple[EvalEpisode, np.random.Generator]] = {}
     uniforms = np.zeros((width, len(agent.spaces.actions) + 1), np.float32)
+    can_trace = agent.network.head.hot and not is_code(agent.config.network.torso) and not agent.config.run.eager
+    backends: list[Backend] = ["graph"] if can_trace and actor.device.type == "cpu" else []
+    act = Accelerated(actor.act, [torch.from_numpy(uniforms)], backends, actor.device, actor.state)
 
     with global_seed(derive_seed(seed, "evaluation")), closing(factory.vector_env(width)) as streams:
         while True:
@@ -44,7 +46,7 @@ def play(
                 for stream, (_, generator) in playing.items():
                     generator.random(dtype=np.float32, out=uniforms[stream])
             actor.see(streams.rows)
-            actions = act(torch.from_numpy(uniforms).to(actor.device)).tolist()
+            actions = act.call(torch.from_numpy(uniforms)).tolist()
             streams.step(actions, list(playing))
             free = []
             for stream, (episode, _) in list(playing.items()):

@@ -23,7 +23,7 @@ from dqnctl.loggers.warning_log import WarningLog
 from dqnctl.planning import hardware
 from dqnctl.planning.plan import Plan
 from dqnctl.planning.preflight import preflight
-from dqnctl.training.assembly import OpenLoop, assemble
+from dqnctl.training.assembly import OpenCollector, assemble
 from dqnctl.training.checkpointer import Checkpointer
 from dqnctl.training.loop import Loop
 from dqnctl.training.run import Run
@@ -35,7 +35,7 @@ def launch(
     destination: folders.Destination,
     watcher: WarningLog,
     start: Path | None,
-    open_loop: OpenLoop,
+    open_collector: OpenCollector,
     signals: DeferredSignals,
 ) -> Result:
     if destination.in_place:  # it may have been renamed while torch was imported
@@ -53,7 +53,8 @@ def launch(
             flight = preflight(plan, destination.out or folders.RUNS, saved_bytes)
             for sentence in flight.unfinished:
                 watcher.note(sentence)
-            plan, loop = assemble(flight, stored, stack, watcher, open_loop)
+            loop = assemble(flight, stored, stack, watcher, open_collector)
+            plan = replace(flight.plan, config=loop.config)
             if stored and checkpoint:
                 _restore(loop, stored, watcher)
             else:

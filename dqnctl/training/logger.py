@@ -6,37 +6,51 @@ import numpy as np
 
 from dqnctl.agent import Agent
 from dqnctl.checkpointing.header import TrainState
-from dqnctl.config import schema
+from dqnctl.config.fields import flat
 from dqnctl.core.evaluation import Evaluation
 from dqnctl.core.folder import EPISODES, EVALS, METRICS, VALUES
 from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Progress
 from dqnctl.loggers.csv_log import CsvLog
 from dqnctl.loggers.tensorboard import TensorBoard
-from dqnctl.tasks import BANDIT, MAZE
+from dqnctl.planning.plan import Plan
+from dqnctl.tasks import BANDIT
 from dqnctl.training.loop import Loop
 
 FIRST_EPISODES = 10
 
 
 class Logger:
-    def __init__(self, folder: PinnedFolder, loop: Loop, train_state: TrainState, progress: Progress) -> None:
+    def __init__(
+        self, folder: PinnedFolder, plan: Plan, loop: Loop, train_state: TrainState, progress: Progress
+    ) -> None:
         self._loop, self._train_state, self._progress = loop, train_state, progress
         policy, streams = loop.config.policy, loop.config.env.streams
         # On Ape-X's ladder, the returns of the exploring half say little about the policy.
-        self._ladder = policy.ladder(streams) if isinstance(policy, schema.Apex) else []
+        self._ladder = policy.epsilons(streams)
         self._first_greedy = streams // 2 if self._ladder else 0
         self._halves: dict[str, list[float]] = {"exploring_return": [], "greedy_return": []} if self._ladder else {}
         self._has_arms = loop.config.env.id == BANDIT
         self._agent = (
-            Agent(loop.config, loop.envs.spaces, loop.parts.network, 0, []) if loop.config.env.id == MAZE else None
+            Agent(loop.config, plan.spaces, loop.parts.network, 0, [])
+            if plan.factory.metadata.get("log_values")
+            else None
         )
         extras = ["epsilon"] * bool(self._ladder) + ["arm"] * self._has_arms
         varying = [*loop.parts.schedules, *self._halves]
+        custom = [name for part in loop.parts.logging for name in part.metrics]
         columns = {
             EPISODES: ["step", "stream", "return", "length", "seconds", *extras],
             EVALS: ["step", "mean", "std", "seconds", "cut_short"],
-            METRICS: ["step", "updates", *loop.parts.learner.metric_names, *varying, "steps_per_second", "seconds"],
+            METRICS: [
+                "step",
+                "updates",
+                *loop.parts.learner.metric_names,
+                *varying,
+                *custom,
+                "steps_per_second",
+                "seconds",
+            ],
         }
         if self._agent and (values := self._agent.all_values()) is not None:
             columns[VALUES] = ["step", *(f"q{state}_{action}" for state, action in np.ndindex(values.shape))]
@@ -46,6 +60,9 @@ class Logger:
         self._episodes, self._evals, self._metrics, *_ = self._tables.values()
         self._board = TensorBoard(folder.path, loop.now) if loop.config.run.tensorboard else None
         self._unwritten: list[list[float]] = []
+        self._callbacks = loop.parts.callbacks
+        for callback in self._callbacks:
+            callback.on_start(folder.path, dict(flat(plan.values())))
         self.restart_rate()
 
     def restart_rate(self) -> None:
@@ -53,7 +70,7 @@ class Logger:
         self._rate_from = self._loop.now, self._progress.seconds
 
     def add_episodes(self) -> None:
-        finished, progress = self._loop.envs.finished, self._progress
+        finished, progress = self._loop.collector.finished, self._progress
         for episode in finished:
             rung = self._ladder[episode.stream : episode.stream + 1]
             *facts, arm = episode
@@ -73,6 +90,8 @@ class Logger:
         self._evals.extend([(self._loop.now, evaluation.mean, evaluation.std, seconds, evaluation.cut_short)])
         if self._board:
             self._board.add(self._loop.now, "eval", {"mean": evaluation.mean, "std": evaluation.std})
+        for callback in self._callbacks:
+            callback.on_evaluation(self._loop.now, evaluation)
 
     def add_metrics(self) -> None:
         loop, train_state, seconds = self._loop, self._train_state, self._progress.seconds
@@ -80,8 +99,9 @@ class Logger:
         learned = (totals / updates).tolist() if updates else [None] * len(totals)
         totals.zero_()
         returns = [fmean(scores) if scores else None for scores in self._halves.values()]
+        custom = [mean for part in loop.parts.logging for mean in part.take_metrics().values()]
         rate = (loop.now - self._rate_from[0]) / (seconds - self._rate_from[1])
-        measures = [*learned, *(schedule.value for schedule in loop.parts.schedules.values()), *returns, rate]
+        measures = [*learned, *(schedule.value for schedule in loop.parts.schedules.values()), *returns, *custom, rate]
         row = [loop.now, loop.updates, *(x and _rounded(x) for x in measures), round(seconds, 3)]
         self._metrics.extend([row])
         self._write_episodes()
@@ -92,8 +112,12 @@ class Logger:
             self._tables[VALUES].extend([[loop.now, *map(_rounded, values.ravel().tolist())]])
         if self._board:
             self._board.add(loop.now, "train", self._progress.metrics | {"return": self._progress.recent_return})
+        for callback in self._callbacks:
+            callback.on_log(loop.now, {name: x for name, x in self._progress.metrics.items() if x is not None})
 
     def close(self) -> None:
+        for callback in self._callbacks:
+            callback.on_end()
         if self._board:
             self._board.close()
 

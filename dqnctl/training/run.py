@@ -38,7 +38,7 @@ class Run:
     ) -> None:
         self._plan, self._loop, self._folder, self._train_state = plan, loop, folder, train_state
         self._checkpointer, self._progress, self._watcher = checkpointer, progress, watcher
-        self._logger = Logger(folder, loop, train_state, progress)
+        self._logger = Logger(folder, plan, loop, train_state, progress)
         self._diagnosis = Diagnosis(loop, watcher.warn)
         self._best = best_in(folder.path)
 
@@ -70,7 +70,7 @@ class Run:
         progress, train_state = self._progress, self._train_state
         for before, now in self._loop:
             progress.steps = now
-            if self._loop.envs.finished:
+            if self._loop.collector.finished:
                 self._logger.add_episodes()
             self._diagnosis.after_step()
             self._signals.poll()
@@ -106,7 +106,9 @@ class Run:
     def _evaluate(self) -> None:
         config, progress, step = self._plan.config, self._progress, self._loop.now
         self._checkpointer.save_last(self._folder.path)
-        agent = Agent(config, self._plan.spaces, self._loop.parts.network, step, pooled(self._loop.envs.statistics))
+        agent = Agent(
+            config, self._plan.spaces, self._loop.parts.network, step, pooled(self._loop.collector.statistics)
+        )
         # The same episodes each time, so that the best is not picked by luck. They are never those of `dqnctl eval`,
         # which so stays free of the bias of picking the best.
         seed = derive_seed(config.run.seed, "evaluation")
@@ -137,6 +139,7 @@ class Run:
 
     def _save(self) -> None:
         self._logger.sync()
+        self._checkpointer.save_config(self._folder.path)
         self._checkpointer.save_all(self._folder.path)
         self._watcher.saved()
 

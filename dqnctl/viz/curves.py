@@ -67,7 +67,7 @@ CHARTS = (
 )
 UNCHARTED = (  # our other columns of metrics.csv
     *("step", "updates", "seconds", "steps_per_second"),
-    *("lr", "beta", "temperature", "exploring_return", "greedy_return"),
+    *("lr", "beta", "gamma", "n_step", "temperature", "exploring_return", "greedy_return"),
 )
 
 

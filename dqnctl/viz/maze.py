@@ -26,7 +26,7 @@ def draw_values(config: Config, values: Floats, agent_at: int | None) -> Image.I
     """Each cell shows its best value and an arrow for that action; with REINFORCE, each action's probability."""
     maze = Maze(cast(str, config.eval_env.kwargs.get("layout", LAYOUT)))
     legal = np.where(maze.open | (not config.env.action_mask), values, -1e30)
-    if has_probabilities := config.learner.type == "reinforce":
+    if has_probabilities := not config.learner.learns_values:
         odds = np.exp(legal - legal.max(1, keepdims=True))
         lengths = odds / odds.sum(1, keepdims=True)
         numbers = shades = lengths.max(1)

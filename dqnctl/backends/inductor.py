@@ -1,20 +1,16 @@
-"""Runs a traceable function eagerly, from a CPU graph, compiled or as a CUDA graph.
-
-A traceable function takes and returns only tensors, draws no random numbers and never branches on a tensor's value. It
-may change the tensors that it closes over, in place. One trace of it therefore holds for every later call.
-"""
+"""Traces a function into one graph, and compiles that with Inductor."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._inductor import standalone_compile
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
-from dqnctl.backends.cpu_graph import CpuGraph
-
-Traceable = Callable[..., Any]
+from dqnctl.backends.rewrites import rewrite
+from dqnctl.backends.traceable import Traceable, tensors_in
 
 INDUCTOR_OPTIONS = {
     "cpp_wrapper": True,  # small kernels take less time than the Python that would call them
@@ -27,18 +23,13 @@ INDUCTOR_OPTIONS = {
 
 def traced(function: Traceable, *examples: Any, compile: bool = False) -> Traceable:
     """The function as one graph, its backward pass and optimiser included. Tracing does not run it."""
-    from torch._inductor import standalone_compile
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    from dqnctl.backends.rewrites import rewrite
-
     leaves, structure = pytree.tree_flatten(examples)
 
     def flat(*tensors: Tensor) -> Any:
         given = iter(tensors)
         return function(*pytree.tree_unflatten([None if x is None else next(given) for x in leaves], structure))
 
-    inputs = _tensors(examples)
+    inputs = tensors_in(examples)
     graph = make_fx(flat, tracing_mode="fake", _allow_non_fake_inputs=True)(*inputs)
     if compile:
         rewrite(graph)
@@ -51,65 +42,7 @@ def traced(function: Traceable, *examples: Any, compile: bool = False) -> Tracea
             run = standalone_compile(graph, [*inputs, *state], dynamic_shapes="from_example_inputs", options=options)
     if all(isinstance(example, Tensor) for example in examples):
         return lambda *arguments: run(*arguments, *state)
-    return lambda *arguments: run(*_tensors(arguments), *state)
-
-
-class CudaGraph:
-    """Replays all of a function's kernels in one launch. Each call overwrites the result of the one before."""
-
-    EAGER_CALLS = 3  # cuBLAS and cuDNN set themselves up in the first calls, which a capture does not allow
-
-    def __init__(self, function: Traceable, device: torch.device) -> None:
-        self._function, self._device = function, device
-        self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
-        self._calls = 0
-
-    def __call__(self, *arguments: Any) -> Any:
-        if not self._calls:
-            self._inputs = pytree.tree_map_only(Tensor, lambda x: torch.empty_like(x, device=self._device), arguments)
-            self._slots = _tensors(self._inputs)
-        for slot, argument in zip(self._slots, _tensors(arguments), strict=True):
-            slot.copy_(argument)
-        self._calls += 1
-        if self._calls <= self.EAGER_CALLS:
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                result = self._function(*self._inputs)
-            torch.cuda.current_stream().wait_stream(self._stream)
-            return result
-        if self._calls == self.EAGER_CALLS + 1:
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._result = self._function(*self._inputs)
-        self._graph.replay()
-        return self._result
-
-
-def accelerated(
-    function: Traceable,
-    *examples: Any,
-    device: torch.device,
-    compile: bool,
-    capture: bool,
-    then: Callable[[], None] = lambda: None,
-) -> Traceable:
-    """`then` is hot too and follows each call, but is not compiled."""
-    if compile:
-        function = traced(function, *pytree.tree_map_only(Tensor, lambda x: x.to(device), examples), compile=True)
-
-    def both(*arguments: Any) -> Any:
-        result = function(*arguments)
-        then()
-        return result
-
-    if capture and device.type == "cuda":
-        return CudaGraph(both, device)
-    return CpuGraph(both) if capture and not compile and all(isinstance(x, Tensor) for x in examples) else both
-
-
-def _tensors(tree: Any) -> list[Tensor]:
-    if isinstance(tree, tuple | list):
-        return [tensor for branch in tree for tensor in _tensors(branch)]
-    return [] if tree is None else [tree]
+    return lambda *arguments: run(*tensors_in(arguments), *state)
 
 
 def _lift_state(traced: torch.fx.GraphModule, inputs: list[Tensor]) -> tuple[torch.fx.GraphModule, list[Tensor]]:

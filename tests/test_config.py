@@ -1,10 +1,12 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import ROOT
 
 from dqnctl import InputError
+from dqnctl.config.presets import load_preset, run_name
 from dqnctl.config.reference import reference
 from dqnctl.planning.plan import plan_run, settled
 
@@ -155,3 +157,24 @@ def test_atari_games_have_defaults_of_their_own():
 
 def test_the_settings_page_is_current():
     assert (ROOT / "docs/settings.md").read_text() == reference() + "\n"
+
+
+def test_settings_may_be_a_mapping_or_nothing(tmp_path):
+    given = {
+        "extends": "dqn-cartpole",
+        "learner.gamma": np.float64(0.9),
+        "learner": {"batch_size": np.int64(8)},
+        "network.hidden": (4, 4),
+        "env.kwargs": {"table": tmp_path / "a.csv"},
+    }
+    overrides = ["learner.gamma=0.9", "learner.batch_size=8", "network.hidden=[4,4]"]
+    expected = load_preset("dqn-cartpole", [*overrides, f"env.kwargs.table={tmp_path / 'a.csv'}"]).config
+    assert load_preset(given).config == expected.model_copy(
+        update={"description": load_preset(given).config.description}
+    )
+    assert "extends" in given
+    assert load_preset(None, ["env.id=Acrobot-v1"]).config == load_preset({"env.id": "Acrobot-v1"}).config
+    assert (run_name(None, "a/shop.py:Shop"), run_name({}, "ALE/Pong-v5")) == ("Shop", "ALE-Pong-v5")
+    for key, value in {"learner.gamma": 7, "env.kwargs.rule": object(), "learner.gama": 0.9}.items():
+        with pytest.raises(InputError, match=f"the settings: {key} "):
+            load_preset({"env.id": "CartPole-v1", key: value})

@@ -1,9 +1,9 @@
-"""Reads one layer of settings, from YAML or from KEY=VALUE, and remembers where each key stood."""
+"""Reads one layer of settings, from YAML, a mapping or KEY=VALUE, and remembers where each key stood."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import yaml
@@ -44,6 +44,13 @@ def read_file(path: Path, from_user: bool) -> Layer:
     return layer
 
 
+def read_mapping(settings: Mapping[str, Any]) -> Layer:
+    """Settings given in Python. The outermost keys may be dotted."""
+    layer = Layer("the settings")
+    layer.values = nested({str(name): _plain(value, layer, (str(name),)) for name, value in settings.items()})
+    return layer
+
+
 def read_overrides(texts: Iterable[str]) -> Layer:
     """All of them as one layer, so that their order matters only where a key is given twice."""
     overrides = Layer("the overrides")
@@ -79,6 +86,26 @@ def nested(dotted: dict[str, Any]) -> dict[str, Any]:
 
 def to_yaml(values: dict[str, Any]) -> str:
     return yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _plain(value: Any, layer: Layer, key: Key) -> Any:
+    """A copy of the value as YAML would give it."""
+    if len(key) > MAX_DEPTH:
+        raise InputError(f"{layer.name}: {key[0]} is nested deeper than {MAX_DEPTH} levels.")
+    if hasattr(value, "tolist") and not isinstance(value, type):  # an array or a scalar of NumPy's
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {name: _plain(inner, layer, (*key, str(name))) for name, inner in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(inner, layer, (*key, str(index))) for index, inner in enumerate(value)]
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    raise InputError(
+        f"{layer.name}: {'.'.join(key)} is a {type(value).__name__}, which cannot be stored with the run. "
+        "Give numbers, text, lists or dicts, and name code as 'file.py:Name'."
+    )
 
 
 class _Scalars(yaml.resolver.Resolver):

@@ -2,19 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dqnctl.config import defaults
 from dqnctl.config.budget import lengths_for_more_steps
-from dqnctl.config.layer import Layer, nested, read_file, read_overrides
+from dqnctl.config.layer import Layer, nested, read_file, read_mapping, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.migrations import FORMAT_VERSION, migrated
 from dqnctl.errors import InputError, did_you_mean
 
 MAX_EXTENDS = 20
+
+Preset = str | Path | Mapping[str, Any] | None
+"""A built-in name, a file, the settings themselves, or nothing but the defaults."""
 
 _PACKAGE = Path(__file__).parents[1]
 _FOLDERS = (_PACKAGE / "presets", _PACKAGE.parent / "presets")  # in a wheel, in a checkout
@@ -25,10 +29,20 @@ def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
 
 
-def load_preset(preset: str | Path, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Settings:
+def load_preset(preset: Preset, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Settings:
     """`unset` has values to take in place of the defaults."""
     below = [Layer("the stored run", unset, from_user=False)] if unset else []
-    return stack([*below, *_chain(_find(str(preset), Path(), "")), read_overrides(overrides)])
+    return stack([*below, *_layers(preset), read_overrides(overrides)])
+
+
+def run_name(preset: Preset, env_id: str) -> str:
+    """What a new folder is named after: the preset if it has a name, and otherwise the env."""
+    return Path(preset).stem if isinstance(preset, str | Path) else env_name(env_id)
+
+
+def env_name(env_id: str) -> str:
+    """The env's id as a folder's name."""
+    return re.sub(r"[^\w-]+", "-", env_id.rpartition(":")[2])
 
 
 def stack(layers: list[Layer], under_way: bool = False) -> Settings:
@@ -38,6 +52,16 @@ def stack(layers: list[Layer], under_way: bool = False) -> Settings:
     if lengths := lengths_for_more_steps(settings, under_way):
         return Settings([*layers, Layer("the larger budget", nested(lengths), from_user=False)])
     return settings
+
+
+def _layers(preset: Preset) -> list[Layer]:
+    if isinstance(preset, str | Path):
+        return _chain(_find(str(preset), Path(), ""))
+    if not isinstance(preset, Mapping | None):
+        raise InputError(f"A preset is a name, a path or a dict of settings, not a {type(preset).__name__}.")
+    layer = read_mapping(preset or {})
+    parent = _parent(layer)
+    return [*(_chain(parent, is_parent=True) if parent else []), layer]
 
 
 def _find(name: str, folder: Path, where: str) -> Path:
@@ -51,27 +75,32 @@ def _find(name: str, folder: Path, where: str) -> Path:
     raise InputError(f"{where}{name!r} is neither a file nor a built-in preset.{hint}")
 
 
-def _chain(path: Path) -> list[Layer]:
+def _chain(path: Path, is_parent: bool = False) -> list[Layer]:
     """The file and all that it extends, the furthest ancestor first."""
     layers: list[Layer] = []
     seen = {path.resolve()}
     while True:
         layer = read_file(path, from_user=path not in built_in().values())
-        if layers:
+        if layers or is_parent:
             layer.values.pop("description", None)  # it describes the parent
-        parent = layer.values.pop("extends", None)
+        parent = _parent(layer)
         layers[:0] = _up_to_date(layer, path)
         if parent is None:
             return layers
-        where = f"{layer.where(('extends',))}: "
-        if not isinstance(parent, str):
-            raise InputError(f"{where}extends must be one built-in name or one path.")
-        path = _find(parent, path.parent, where)
+        path, where = parent, f"{layer.where(('extends',))}: "
         if path.resolve() in seen:
             raise InputError(f"{where}extends leads back to {path}, in a loop.")
         if len(seen) > MAX_EXTENDS:
             raise InputError(f"{where}extends may be at most {MAX_EXTENDS} files deep.")
         seen.add(path.resolve())
+
+
+def _parent(layer: Layer) -> Path | None:
+    """Takes `extends` out of the layer, and finds the file that it names."""
+    name, where = layer.values.pop("extends", None), f"{layer.where(('extends',))}: "
+    if not isinstance(name, str | None):
+        raise InputError(f"{where}extends must be one built-in name or one path.")
+    return None if name is None else _find(name, layer.folder, where)
 
 
 def _up_to_date(layer: Layer, path: Path) -> list[Layer]:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from dqnctl.config.migrations import FORMAT_VERSION, migrated
+from dqnctl.config.presets import Preset, env_name, run_name
 from dqnctl.core import folder as folders
 from dqnctl.core import user_code
 from dqnctl.core.files import write_text
@@ -53,7 +54,7 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def train_group(
-    preset: str | Path,
+    preset: Preset,
     overrides: Iterable[str] = (),
     seeds: Sequence[int] = (),
     envs: Sequence[str] = (),
@@ -68,7 +69,7 @@ def train_group(
     format, earlier = _read_group(out) if resume and out and folders.is_group(out) else (FORMAT_VERSION, {})
     plans: dict[str, Plan] = {}
     for env in dict.fromkeys(envs) or [""]:
-        place = re.sub(r"[^\w-]+", "-", env.rpartition(":")[2]) + "/" if len({*envs}) > 1 else ""
+        place = env_name(env) + "/" if len({*envs}) > 1 else ""
         settings = [f"env.id={env}"] * bool(env) + overrides
         asked = next((values for name, values in earlier.items() if name.startswith(place)), None)
         plan = plan_again(preset, settings, asked, format, watcher.note) if asked else plan_run(preset, settings)
@@ -84,7 +85,8 @@ def train_group(
     for folder in [out, *(out / name for name in plans)] if out else []:
         folders.refuse_used(folder)
     listing = json.dumps({"format": FORMAT_VERSION, "runs": {name: x.values() for name, x in plans.items()}}, indent=1)
-    folder = folders.create(out, Path(preset).stem, lambda new: write_text(new / folders.GROUP, listing + "\n"))
+    name = run_name(preset, plan.config.env.id if len({*envs}) < 2 else "envs")
+    folder = folders.create(out, name, lambda new: write_text(new / folders.GROUP, listing + "\n"))
     return resume_group(folder, [], jobs, watcher, cluster=cluster)
 
 

@@ -11,7 +11,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from dqnctl.config import schema
-from dqnctl.config.presets import load_preset
+from dqnctl.config.presets import Preset, load_preset, run_name
 from dqnctl.core import folder as folders
 from dqnctl.core import user_code
 from dqnctl.core.formatting import format_number
@@ -45,7 +45,7 @@ class TuneResult:
 
 
 def tune(
-    preset: str | Path,
+    preset: Preset,
     overrides: Iterable[str] = (),
     trials: int = 30,
     out: str | Path | None = None,
@@ -57,7 +57,7 @@ def tune(
     watcher = watcher or Watcher()
     search = _Search(preset, list(overrides), watcher)
     refuse_unreachable(cluster)
-    folder = claim(None if out is None else Path(out), f"tune-{Path(preset).stem}")
+    folder = claim(None if out is None else Path(out), f"tune-{run_name(preset, search.base.config.env.id)}")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with (
         folders.locked(folder),
@@ -68,13 +68,13 @@ def tune(
 
 
 class _Search:
-    def __init__(self, preset: str | Path, overrides: list[str], watcher: Watcher) -> None:
+    def __init__(self, preset: Preset, overrides: list[str], watcher: Watcher) -> None:
         self._preset, self._overrides, self._watcher = preset, overrides, watcher
         self.base, settings = self._plan({}), load_preset(preset, overrides)
         self._tune = settings.config.tune
         if not self._tune.space:
             raise InputError(
-                f"{preset} has no tune.space to search. Add one, as in `tune: {{space: {{learner.n_step: [1, 3]}}}}`."
+                "There is no tune.space to search. Add one, as in `tune: {space: {learner.n_step: [1, 3]}}`."
             )
         if not self.base.config.eval.episodes or "run.seed" in self._tune.space:
             raise InputError(

@@ -14,7 +14,7 @@ from dqnctl.config.kinds import Section, is_code
 from dqnctl.config.layer import Layer, nested, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.migrations import FORMAT_VERSION
-from dqnctl.config.presets import load_preset, stack
+from dqnctl.config.presets import Preset, load_preset, stack
 from dqnctl.config.schema import Config
 from dqnctl.config.scopes import Defines
 from dqnctl.core import user_code
@@ -63,7 +63,7 @@ def plan_continuation(path: Path, header: Header, overrides: list[str], trust_co
 
 
 def plan_again(
-    preset: str | Path, overrides: list[str], asked: dict[str, Any], format: int, note: Callable[[str], None]
+    preset: Preset, overrides: list[str], asked: dict[str, Any], format: int, note: Callable[[str], None]
 ) -> Plan:
     """The plan of a command that may have started a run before, which then stored `asked` in this format.
 

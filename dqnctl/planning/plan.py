@@ -14,7 +14,7 @@ from dqnctl.config.identity import Identity
 from dqnctl.config.kinds import Schedule, Section, is_code, schedules_in
 from dqnctl.config.layer import nested, overlaid, to_yaml
 from dqnctl.config.merge import Settings
-from dqnctl.config.presets import load_preset
+from dqnctl.config.presets import Preset, load_preset
 from dqnctl.config.rules import refuse_contradictions, support
 from dqnctl.config.unused import EnvTraits, refuse_unused_choices, unused_keys
 from dqnctl.core import user_code
@@ -67,7 +67,7 @@ class Plan:
         return to_yaml(self.values())
 
 
-def plan_run(preset: str | Path, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Plan:
+def plan_run(preset: Preset, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Plan:
     settings = load_preset(preset, overrides, unset)
     user_code.trust(settings.named_code, remember=True)
     return plan_settings(settings)

@@ -18,6 +18,7 @@ from dqnctl.errors import InputError
 
 if TYPE_CHECKING:
     from dqnctl.agent import Agent
+    from dqnctl.config.presets import Preset
     from dqnctl.core.evaluation import Evaluation
     from dqnctl.envs import EnvFactory
     from dqnctl.planning.plan import Plan
@@ -29,7 +30,7 @@ _GOALS = {"steps": "steps", "return": "stop_at_return"}
 
 
 def train(
-    preset: str | Path,
+    preset: Preset = None,
     overrides: Iterable[str] = (),
     out: str | Path | None = None,
     watcher: Watcher | None = None,
@@ -42,6 +43,7 @@ def train(
     With `resume`, a run of the same settings that is already there is continued, or found done. With the address
     of a Ray `cluster`, so many `jobs` there play the streams, as Ape-X's actors.
     """
+    from dqnctl.config.presets import run_name
     from dqnctl.planning.plan import plan_run
 
     folder, watcher = None if out is None else Path(out), watcher or Watcher()
@@ -51,7 +53,8 @@ def train(
         return _requeue(preset, _listed(overrides), folder, watcher, cluster, jobs)
     if folder:
         folders.refuse_used(folder)
-    return start(plan_run(preset, _listed(overrides)), Path(preset).stem, folder, watcher, cluster, jobs)
+    plan = plan_run(preset, _listed(overrides))
+    return start(plan, run_name(preset, plan.config.env.id), folder, watcher, cluster, jobs)
 
 
 def start(
@@ -60,7 +63,7 @@ def start(
     return _launch(plan, folders.Destination(name, out), watcher, None, cluster, jobs)
 
 
-def preflight(preset: str | Path, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
+def preflight(preset: Preset = None, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
     """What `train` would do and need here. It refuses what `train` would refuse, and makes no folder."""
     from dqnctl.planning.plan import plan_run
 
@@ -255,7 +258,7 @@ def _listed(overrides: Iterable[str]) -> list[str]:
 
 
 def _requeue(
-    preset: str | Path, overrides: list[str], folder: Path, watcher: Watcher, cluster: str | None, jobs: int | None
+    preset: Preset, overrides: list[str], folder: Path, watcher: Watcher, cluster: str | None, jobs: int | None
 ) -> Result:
     from dqnctl.checkpointing.header import read_header
     from dqnctl.planning.continuation import job_overrides, plan_again
@@ -268,12 +271,14 @@ def _requeue(
 
 def _play(agent: Agent, factory: EnvFactory, episodes: int | None, seed: int) -> Evaluation:
     from dqnctl.config.schema import Eval
+    from dqnctl.planning.preflight import refuse_large_evaluation
     from dqnctl.training.evaluation import play
 
     if episodes is None:
         episodes = agent.config.eval.episodes or Eval().episodes
     if episodes < 1:
         raise InputError(f"episodes must be at least 1, not {episodes}.")
+    refuse_large_evaluation(episodes)
     with _tuned_for(agent):
         return play(agent, factory, episodes, seed)
 

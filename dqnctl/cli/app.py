@@ -5,7 +5,7 @@ import gc
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.filesize import decimal
@@ -23,9 +23,10 @@ from dqnctl.cli.options import (
     Json,
     Overrides,
     Overwrite,
-    Preset,
     TrustCode,
+    as_overrides,
     library,
+    regrouped,
     results_only,
 )
 from dqnctl.core import folder as folders
@@ -62,7 +63,10 @@ def main(
 
 @app.command()
 def train(
-    preset: Preset,
+    preset: Annotated[
+        str | None,
+        Argument(metavar="PRESET", help="A YAML file, or a name from `dqnctl presets`. Without one, give --env."),
+    ] = None,
     overrides: Overrides = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")] = None,
     env: Annotated[str | None, Option(help="Short for env.id=... Several, with commas, make a group.")] = None,
@@ -75,9 +79,12 @@ def train(
     dry_run: Annotated[bool, Option("--dry-run", help="Only check the run, and print what it needs.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Train an agent from a preset."""
+    """Train an agent on an env, or from a preset."""
+    preset, overrides = regrouped(preset, overrides)
+    if not (preset or env or overrides):
+        raise typer.BadParameter("name a preset, such as cartpole, or an env, as in --env my_env.py:MyEnv")
     envs = [name.strip() for name in env.split(",")] if env and ".py:" not in env else [env]
-    settings = (overrides or []) + _options({"run.seed": seed, "run.device": device})
+    settings = overrides + as_overrides({"run.seed": seed, "run.device": device})
     is_group = seeds is not None or len(envs) > 1
     if (seeds and seed is not None) or (jobs and not is_group and cluster is None):
         raise typer.BadParameter("give either --seed, or --seeds with or without --jobs")
@@ -89,7 +96,7 @@ def train(
             return train_group(preset, settings, numbers, [*filter(None, envs)], out, jobs, display, resume, cluster)
 
         return experiments.follow_group(group, as_json)
-    by_env = [_options({"env.id": name}) + settings for name in envs]
+    by_env = [as_overrides({"env.id": name}) + settings for name in envs]
     if dry_run:
         with library():
             summaries = [dqnctl.preflight(preset, given, None if resume else out) for given in by_env]
@@ -111,7 +118,7 @@ def load(
     as_json: Json = False,
 ) -> None:
     """Go on training: exactly from a whole state, or as a new run from weights alone."""
-    settings = (overrides or []) + _options({"run.device": device})
+    settings = (overrides or []) + as_overrides({"run.device": device})
     if folders.is_group(checkpoint):
         from dqnctl.experiments.groups import resume_group
 
@@ -138,7 +145,7 @@ def evaluate(
 ) -> None:
     """Play whole episodes and report their returns."""
     if checkpoint and folders.is_group(checkpoint):
-        settings = (overrides or []) + _options({"run.device": device})
+        settings = (overrides or []) + as_overrides({"run.device": device})
         experiments.evaluate_group(Path(checkpoint), settings, episodes, seed, trust_code, as_json)
         return
     with library():
@@ -172,7 +179,7 @@ def animate(
             "it plays no episode, and takes only --out, --fps and --scale", param_hint="--training"
         )
     with library():
-        settings = (overrides or []) + _options({"eval.max_steps": max_steps})
+        settings = (overrides or []) + as_overrides({"eval.max_steps": max_steps})
         agent, weights = _load(checkpoint, settings, device, trust_code)
         default = weights.with_name("training.gif" if training else "play.gif")
         out = out or (default if overwrite else unused_path(default))
@@ -241,10 +248,6 @@ def presets(
     print(json.dumps(values) if as_json else to_yaml(values).rstrip())
 
 
-def _options(settings: dict[str, Any]) -> list[str]:
-    return [f"{key}={value}" for key, value in settings.items() if value is not None]
-
-
 def _follow(training: Callable[[Display], dqnctl.Result], as_json: bool) -> None:
     status = 0
     with library():
@@ -263,10 +266,8 @@ def _follow(training: Callable[[Display], dqnctl.Result], as_json: bool) -> None
 def _load(
     checkpoint: str | None, overrides: list[str] | None, device: str | None, trust_code: bool
 ) -> tuple["Agent", Path]:
-    overrides = overrides or []
-    if checkpoint and "=" in checkpoint and not Path(checkpoint).exists() and "/" not in checkpoint.partition("=")[0]:
-        overrides, checkpoint = [checkpoint, *overrides], None  # it was left out
+    checkpoint, overrides = regrouped(checkpoint, overrides)
     weights = folders.find_weights(checkpoint)
-    agent = dqnctl.load(weights, overrides + _options({"run.device": device}), trust_code)
+    agent = dqnctl.load(weights, overrides + as_overrides({"run.device": device}), trust_code)
     say(f"Using {weights}, from step {agent.step:,}, on {agent.config.env.id}")
     return agent, weights

@@ -33,6 +33,18 @@ TrustCode = Annotated[bool, Option("--trust-code", help="Import the Python code 
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 
+def regrouped(first: str | None, overrides: list[str] | None) -> tuple[str | None, list[str]]:
+    """Where a command's first argument was left out, the first override has taken its place."""
+    if first and "=" in first and "/" not in first.partition("=")[0] and not os.path.exists(first):  # noqa: PTH110
+        return None, [first, *(overrides or [])]
+    return first, overrides or []
+
+
+def as_overrides(settings: dict[str, Any]) -> list[str]:
+    """For the options that are short for settings, and were given."""
+    return [f"{key}={value}" for key, value in settings.items() if value is not None]
+
+
 @contextmanager
 def results_only() -> Iterator[None]:
     """Leaves standard output to the command's result. Descriptor 1 leads to standard error from here on.

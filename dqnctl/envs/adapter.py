@@ -1,6 +1,7 @@
 """Gives an env as people write it, for Gymnasium or for the old Gym, the signatures that Gymnasium asks for."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -30,10 +31,11 @@ def number(value: Any) -> float | None:
 
 
 def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
+    """Its numbers and flags. NaN and infinity count as missing."""
     found = (
         (name, number(value)) for name, value in info.items() if name not in ("action_mask", "TimeLimit.truncated")
     )
-    return {str(name): value for name, value in found if value is not None}
+    return {str(name): value for name, value in found if value is not None and math.isfinite(value)}
 
 
 @contextmanager

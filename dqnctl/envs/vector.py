@@ -3,8 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from types import MappingProxyType
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,23 +24,13 @@ def seeded_reset_states(seeds: Sequence[int], statistics: NormalizerStats) -> di
     return {i: {"seed": seed, "statistics": statistics} if statistics else seed for i, seed in enumerate(seeds)}
 
 
-class _EpisodeFields(NamedTuple):
+class Episode(NamedTuple):
     step: int  # at which it ended
     stream: int
     score: float
     length: int
     action: int  # its final one
-
-
-class Episode(_EpisodeFields):
-    """A finished episode. Its `info` differs from env to env, and so is no part of the tuple."""
-
-    info: Mapping[str, float] = MappingProxyType({})  # the numbers and flags in the env's last `info`
-
-    def _replace(self, /, **changes: Any) -> Self:
-        episode = super()._replace(**changes)
-        vars(episode).update(vars(self))
-        return episode
+    info: dict[str, float]  # the numbers and flags in the env's last `info`
 
 
 class Rendering(NamedTuple):
@@ -92,6 +81,11 @@ class VectorEnv(ABC):
     def scores(self) -> list[float]:
         """Of the episodes in progress, from the env's own rewards."""
         return self._scores.tolist()
+
+    @property
+    def points(self) -> NDArray[np.float64]:
+        """The env's own rewards for the latest step, before any wrapper or clipping."""
+        return self._points
 
     @property
     def lengths(self) -> list[int]:
@@ -215,11 +209,8 @@ class VectorEnv(ABC):
             ending = ending[moved[ending] > 0]
             steps = np.minimum(moved, self._lengths).cumsum()[ending] + before
         columns = (steps, ending, self._scores[ending], self._lengths[ending], self.history.latest()[ending])
-        episodes = [*map(Episode, *map(np.ndarray.tolist, columns))]
-        self.finished += episodes
-        if self._last_infos:
-            for episode in episodes:
-                episode.info = self._last_infos.get(episode.stream, {})
+        infos = [self._last_infos.get(stream, {}) for stream in ending.tolist()]
+        self.finished += map(Episode, *map(np.ndarray.tolist, columns), infos)
         if self._reseed_every < math.inf:
             for stream in ending[self.history.lengths()[ending] >= self._reseed_every].tolist():
                 self.break_off(stream, derive_seed(0, f"after {self.reset_states[stream]}"))

@@ -3,17 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dqnctl.core.evaluation import MAX_INFO
 from dqnctl.core.files import first_rows, replacing, sync, writing
 from dqnctl.core.pinned import PinnedFolder
 from dqnctl.errors import InputError
 
 Columns = dict[str, NDArray[np.float64]]
+
+INFO = "info."  # begins the name of a column that comes from an env's `info`
 
 
 class CsvLog:
@@ -24,20 +27,24 @@ class CsvLog:
         self._folder, self._name, self.columns = folder, name, columns
         kept = first_rows(self._path, kept_rows)
         heading, _, body = kept.partition(b"\n")
-        earlier = _names(heading.decode("utf-8-sig", "replace"))
-        added = [column for column in columns if column not in earlier]
-        self._heading, self.rows = [*earlier, *added], body.count(b"\n")
-        if added:
-            with replacing(self._path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-                csv.writer(file, lineterminator="\n").writerow(self._heading)
-                file.writelines(f"{row}{',' * len(added)}\n" for row in body.decode(errors="replace").splitlines())
+        self._heading, self.rows = _names(heading.decode("utf-8-sig", "replace")), body.count(b"\n")
+        if added := [column for column in columns if column not in self._heading]:
+            self._add_columns(added)
         else:
             with writing(self._path), self._path.open("ab") as table:
                 table.truncate(len(kept))
 
-    def extend(self, rows: Sequence[Iterable[object]]) -> None:
+    def extend(self, rows: Sequence[Iterable[object]], infos: Sequence[Mapping[str, float]] = ()) -> None:
+        """`infos` has one for each row. A name in them gets its column when it first appears."""
+        columns = {name: info_column(name) for info in infos for name in info}
+        room = max(0, MAX_INFO - sum(column.startswith(INFO) for column in self._heading))
+        if added := [column for column in dict.fromkeys(columns.values()) if column not in self._heading][:room]:
+            self._add_columns(added)
         if self._heading != [*self.columns]:
-            rows = [map(dict(zip(self.columns, row, strict=True)).get, self._heading) for row in rows]
+            named = [dict(zip(self.columns, row, strict=True)) for row in rows]
+            for cells, info in zip(named, infos, strict=False):
+                cells |= {columns[name]: value for name, value in info.items()}
+            rows = [map(cells.get, self._heading) for cells in named]
         with writing(path := self._path), path.open("a", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)
         self.rows += len(rows)
@@ -46,9 +53,25 @@ class CsvLog:
         with writing(self._path):
             sync(self._path)
 
+    def _add_columns(self, added: list[str]) -> None:
+        body = first_rows(self._path, self.rows).partition(b"\n")[2]
+        self._heading += added
+        with replacing(self._path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file, lineterminator="\n").writerow(self._heading)
+            file.writelines(f"{row}{',' * len(added)}\n" for row in body.decode(errors="replace").splitlines())
+
     @property
     def _path(self) -> Path:
         return self._folder.path / self._name
+
+
+def info_column(name: str) -> str:
+    return column_name(INFO + name)
+
+
+def column_name(text: str) -> str:
+    """Without the characters at which some spreadsheet would begin another cell, which could then be a formula."""
+    return re.sub(r"[\x00-\x1f;\ud800-\udfff]", " ", text)
 
 
 def read_table(path: Path) -> Columns:

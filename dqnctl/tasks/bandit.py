@@ -15,7 +15,7 @@ ODDS = (0.1, 0.5, 0.2, 0.7, 0.4, 0.3, 0.8, 0.6, 0.2, 0.5)
 class Bandit(gymnasium.Env[int, int]):
     """An episode is one pull. Arm i pays 1 with the probability `odds[i]`, and otherwise 0."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 2}
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 2, "action_column": "arm"}
 
     def __init__(self, odds: Sequence[float] = ODDS, render_mode: str | None = None) -> None:
         self.odds, self.render_mode = np.asarray(odds, float), render_mode

@@ -48,11 +48,13 @@ def play(
             actor.see(streams.rows)
             actions = act.call(torch.from_numpy(uniforms)).tolist()
             streams.step(actions, list(playing))
-            free = []
+            infos, free = {episode.stream: episode.info for episode in streams.finished}, []
+            streams.finished.clear()
             for stream, (episode, _) in list(playing.items()):
                 episode.actions.append(actions[stream])
                 episode.length += 1
                 if streams.ended[stream] or episode.length >= settings.max_steps:
                     episode.score, episode.cut_short = streams.scores[stream], not streams.ended[stream]
+                    episode.info = infos[stream] if stream in infos else streams.info(stream)
                     del playing[stream]
                     free.append(stream)

@@ -7,14 +7,13 @@ import numpy as np
 from dqnctl.agent import Agent
 from dqnctl.checkpointing.header import TrainState
 from dqnctl.config.fields import flat
-from dqnctl.core.evaluation import Evaluation
+from dqnctl.core.evaluation import Evaluation, mean_info
 from dqnctl.core.folder import EPISODES, EVALS, METRICS, VALUES
 from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Progress
-from dqnctl.loggers.csv_log import CsvLog
+from dqnctl.loggers.csv_log import CsvLog, info_column
 from dqnctl.loggers.tensorboard import TensorBoard
 from dqnctl.planning.plan import Plan
-from dqnctl.tasks import BANDIT
 from dqnctl.training.loop import Loop
 
 FIRST_EPISODES = 10
@@ -30,13 +29,14 @@ class Logger:
         self._ladder = policy.epsilons(streams)
         self._first_greedy = streams // 2 if self._ladder else 0
         self._halves: dict[str, list[float]] = {"exploring_return": [], "greedy_return": []} if self._ladder else {}
-        self._has_arms = loop.config.env.id == BANDIT
+        # An env can ask for each episode's final action, under a name that it chooses.
+        self._action_column: str | None = plan.factory.metadata.get("action_column")
         self._agent = (
             Agent(loop.config, plan.spaces, loop.parts.network, 0, [])
             if plan.factory.metadata.get("log_values")
             else None
         )
-        extras = ["epsilon"] * bool(self._ladder) + ["arm"] * self._has_arms
+        extras = ["epsilon"] * bool(self._ladder) + [*filter(None, [self._action_column])]
         varying = [*loop.parts.schedules, *self._halves]
         custom = [name for part in loop.parts.logging for name in part.metrics]
         columns = {
@@ -60,6 +60,7 @@ class Logger:
         self._episodes, self._evals, self._metrics, *_ = self._tables.values()
         self._board = TensorBoard(folder.path, loop.now) if loop.config.run.tensorboard else None
         self._unwritten: list[list[float]] = []
+        self._infos: list[dict[str, float]] = []  # of those rows
         self._callbacks = loop.parts.callbacks
         for callback in self._callbacks:
             callback.on_start(folder.path, dict(flat(plan.values())))
@@ -73,8 +74,9 @@ class Logger:
         finished, progress = self._loop.collector.finished, self._progress
         for episode in finished:
             rung = self._ladder[episode.stream : episode.stream + 1]
-            *facts, arm = episode
-            self._unwritten.append([*facts, round(progress.seconds, 3), *map(_rounded, rung), *[arm] * self._has_arms])
+            action = [episode.action] * bool(self._action_column)
+            self._unwritten.append([*episode[:4], round(progress.seconds, 3), *map(_rounded, rung), *action])
+            self._infos.append(episode.info)
             if greedy := episode.stream >= self._first_greedy:
                 progress.recent_returns.append(episode.score)
             if self._ladder:
@@ -87,9 +89,12 @@ class Logger:
     def add_evaluation(self, evaluation: Evaluation) -> None:
         self._train_state.evaluated_step, self._train_state.evaluation = self._loop.now, evaluation
         seconds = round(self._progress.seconds, 3)
-        self._evals.extend([(self._loop.now, evaluation.mean, evaluation.std, seconds, evaluation.cut_short)])
+        self._evals.extend(
+            [(self._loop.now, evaluation.mean, evaluation.std, seconds, evaluation.cut_short)], [evaluation.info]
+        )
         if self._board:
-            self._board.add(self._loop.now, "eval", {"mean": evaluation.mean, "std": evaluation.std})
+            scalars = {"mean": evaluation.mean, "std": evaluation.std} | _as_columns(evaluation.info)
+            self._board.add(self._loop.now, "eval", scalars)
         for callback in self._callbacks:
             callback.on_evaluation(self._loop.now, evaluation)
 
@@ -120,6 +125,7 @@ class Logger:
             callback.on_end()
         if self._board:
             self._board.close()
+            self._board = None
 
     def sync(self) -> None:
         """Puts all that has happened on the disk, and notes in the train state how much that is."""
@@ -132,8 +138,15 @@ class Logger:
         train_state.recent_returns = list(progress.recent_returns)
 
     def _write_episodes(self) -> None:
-        self._episodes.extend(self._unwritten)
+        self._episodes.extend(self._unwritten, self._infos)
+        if self._board:
+            self._board.add(self._loop.now, "train", _as_columns(mean_info(self._infos)))
         self._unwritten.clear()
+        self._infos.clear()
+
+
+def _as_columns(info: dict[str, float]) -> dict[str, float]:
+    return {info_column(name): value for name, value in info.items()}
 
 
 def _rounded(number: float) -> float:

@@ -43,7 +43,7 @@ def main():
     ]
     sides = {options.preset: (options.preset, options.overrides)}
     if not options.alone:
-        sides["epsilon-greedy"] = BARE, ["policy.type=epsilon_greedy"]
+        sides["epsilon-greedy"] = BARE, ["policy.max_repeat=1"]
     for name, (preset, overrides) in sides.items():
         solved = 0
         for seed in options.seeds:

@@ -14,7 +14,7 @@ RECIPE: dict[str, Any] = {
     "env": {"streams": 16},
     "network": {"normalize": True, "layer_norm": True, "dueling": "average"},
     "memory": {"capacity": 300_000},
-    "policy": {"epsilon": {"start": 1.0, "end": 0.02, "steps": "20%"}, "max_repeat": 20},
+    "policy": {"epsilon": {"start": 0.3, "end": 0.0, "steps": "60%"}, "max_repeat": 20},
     "learner": {
         "normalize_rewards": True,
         "double": True,

@@ -563,7 +563,7 @@ class Run(Section):
     threads: Literal["auto"] | Few = execution("auto")
     """Torch's CPU threads. `auto` gives a small network one."""
     precision: Literal["auto", "float32", "bfloat16"] = execution("auto")
-    """Of the torso and the hidden layers. `auto` is bfloat16 for convolutions on hardware that has it."""
+    """Of the torso and the hidden layers. `auto` is bfloat16 for convolutions over images, on hardware that has it."""
     compile: Literal["auto"] | Switch = execution("auto")
     """Compile acting and learning. `auto` does so on a CPU when the run is long enough to gain."""
     eager: Switch = execution(False)

@@ -7,6 +7,7 @@ import torch
 from dqnctl.backends.torch_settings import has_bfloat16, has_kernels
 from dqnctl.config.kinds import is_code
 from dqnctl.config.schema import Config
+from dqnctl.core.boards import grid_shape, has_grid
 from dqnctl.core.machine import usable_cores
 from dqnctl.errors import InputError
 from dqnctl.planning.plan import GIB, Plan
@@ -17,7 +18,7 @@ WORKLOAD_OF_EMULATOR = 2e6  # weights x samples for each step; below it, learnin
 
 # Rough costs in seconds, whose ratios decide whether compiling pays.
 COMPILING_COSTS = 12.0
-SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT, SAVED_PER_PIXEL = 5e-6, 120e-6, 3e-9, 5e-9
+SAVED_PER_ACT, SAVED_PER_UPDATE, SAVED_PER_WEIGHT, SAVED_PER_PIXEL, SAVED_PER_CELL = 5e-6, 120e-6, 3e-9, 5e-9, 300e-9
 
 
 def choose_device(config: Config, or_another: bool = False) -> torch.device:
@@ -64,7 +65,9 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
     length = config.memory.sequence.length if config.memory.sequence else 1
     workload, precision = weights * config.learner.batch_size * length, run.precision
     if precision == "auto":
-        suits = _convolves(config) and not is_code(config.network.torso) and has_bfloat16(device)
+        suits = (
+            _convolves(config) and plan.spaces.has_image and not is_code(config.network.torso) and has_bfloat16(device)
+        )
         precision = "bfloat16" if suits else "float32"
     threads = choose_threads(config, device, workload)
     is_light = precision == "bfloat16" and workload * plan.updates < WORKLOAD_OF_EMULATOR * (
@@ -75,9 +78,9 @@ def resolve(plan: Plan, device: torch.device, weights: int) -> Config:
     choices: dict[str, object] = {"threads": threads, "precision": precision}
     if run.compile == "auto":
         pixels = config.env.frame_stack * sum(math.prod(x.shape) for x in plan.spaces.inputs if x.kind == "image")
-        per_update = (
-            SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT + config.learner.batch_size * pixels * SAVED_PER_PIXEL
-        )
+        cells = sum(math.prod(grid_shape(x)[1:]) for x in plan.spaces.inputs if has_grid(x) and _convolves(config))
+        per_sample = pixels * SAVED_PER_PIXEL + cells * SAVED_PER_CELL
+        per_update = SAVED_PER_UPDATE + weights * SAVED_PER_WEIGHT + config.learner.batch_size * per_sample
         saved = run.steps / config.env.streams * SAVED_PER_ACT + (not config.network.lstm) * plan.updates * per_update
         choices["compile"] = (
             device.type == "cpu" and saved > COMPILING_COSTS and not (run.eager or is_code(config.network.torso))

@@ -114,6 +114,7 @@ def interrupted(preset, overrides, out, step):
 def make_loop(preset, overrides="", device=CPU, memory_device=CPU):
     plan = plan_run(preset, overrides.split())
     plan = replace(plan, config=settled(plan.config, plan.factory.traits))
+    torch.manual_seed(0)  # for the user's modules, as a run does it
     parts = build_agent(plan.config, plan.spaces, device, memory_device)
     loop = Loop(plan.config, parts, env_collector(plan, parts), memory_device)
     accelerate(loop, Strict())

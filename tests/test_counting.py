@@ -113,6 +113,7 @@ def test_a_run_counts_each_pull_once_with_its_own_reward():
 
 def test_thompson_beta_takes_a_fraction_as_a_probability_and_a_reward_out_of_range_is_an_error():
     toy = "env.id=OneState-v0 network.torso=mlp env.kwargs.rewards=[3] policy=thompson_beta policy.means=rewards"
+    toy += " memory=latest"
     sums = np.sum(statistics(run_loop(make_loop("bandit", f"{toy} policy.reward_range=[2,6]"), 1000)), (0, 1))
     assert sums[0] == 1000 and sums[1] == sums[2] == pytest.approx(250, abs=45)
     with pytest.raises(dqnctl.RunError, match=r"reward of 3 lies outside policy\.reward_range"):

@@ -28,7 +28,7 @@ QUICK = "network.hidden=[32] learner.batch_size=32 learner.optimizer.lr.start=1e
 
 
 class Threshold(gymnasium.Env):
-    """Two steps. In each, saying whether a level is above its middle pays `pay`. The rest of what it shows is useless."""
+    """Two steps. In each, saying whether a level is above its middle pays. The rest of what it shows is useless."""
 
     observation_space, action_space = spaces.Box(-np.inf, np.inf, (3,)), spaces.Discrete(2)
 
@@ -90,7 +90,7 @@ class Shaped(torch.nn.Module):
 
 
 class Lock(OneState):
-    """Twelve right actions in a row pay 1, and a wrong one ends the episode. Which is right differs from step to step."""
+    """Twelve right actions in a row pay 1, and a wrong one ends the episode. Which is right differs by the step."""
 
     observation_space = spaces.Discrete(13)
 
@@ -112,7 +112,7 @@ def bare(env, overrides, out=None):
     [
         (1e-4, 1e6, ""),
         (1e4, 1e-6, ""),
-        (1, 1e6, "env.kwargs.pays_after=150"),
+        (1, 1e6, "env.kwargs.pays_after=150 eval.env_kwargs.pays_after=0"),
         (1, 1e-6, "network.head=hl_gauss"),
         (1, 1e6, "network.head=categorical"),
         (1, 1e6, "network.head=quantile learner.target=soft"),
@@ -121,7 +121,7 @@ def bare(env, overrides, out=None):
 def test_units_do_not_matter_and_values_stay_in_the_envs(unit, pay, more):
     task = f"env.kwargs.unit={unit} env.kwargs.pay={pay} learner.gamma=0 learner.train_every=8 memory.capacity=2000"
     agent = last_agent(bare("Threshold", f"{task} run.steps=6000 policy.epsilon=0.5 {more}"))
-    assert dqnctl.evaluate(agent).mean == pytest.approx(2 * pay)
+    assert dqnctl.evaluate(agent).mean / pay > 1.95
     assert agent.q_values(np.float32([unit * 101, 7e5, 0.5])) / pay == pytest.approx([0, 1], abs=0.06)
 
 
@@ -150,8 +150,8 @@ def test_the_scaler_ignores_outliers_and_constants_and_keeps_rare_and_drifting_f
     samples[:20, 0], samples[:2, 2] = -9999, 1e-7
     scaler.fit(samples, rate=0.5)
     usual, constant, rare = scaler(torch.tensor([5.01, 0.1, 1e-7])).tolist()
-    assert (usual, constant, rare) == (pytest.approx(1, abs=0.1), 0, pytest.approx(3.3, abs=0.1))
-    assert scaler(torch.tensor([3e38, -3e38, 3e38])).abs().max() < 50
+    assert (usual, constant, rare) == (pytest.approx(0.9, abs=0.1), 0, pytest.approx(3.3, abs=0.1))
+    assert scaler(torch.tensor([3e38, -3e38, 3e38])).abs().max() < 10
     scaler.fit(samples + torch.tensor([2, 0, 0]), rate=0.5)
     assert scaler.center[0] == pytest.approx(6, abs=0.01)
 

@@ -57,12 +57,12 @@ def test_a_torso_with_dropout_batch_norm_and_frozen_weights_learns_and_resumes_e
     assert [tensor.item() for name, tensor in weights.items() if name.endswith("tracked")] == [138]  # once an update
 
 
-def test_own_parts_run_eagerly_unless_they_are_hot(monkeypatch):
-    monkeypatch.setattr("dqnctl.backends.acceleration.traced", lambda function, *_, **__: traced.append(1) or function)
-    for settings, expected in [(f"learner.loss={OWN}:Peeking", 1), (f"learner.loss={OWN}:Absolute", 2)]:
-        traced = []
-        make_loop("cartpole", settings).accelerate(compile=True)
-        assert len(traced) == expected
+def test_a_loss_runs_eagerly_unless_it_is_hot():
+    loops = [make_loop("cartpole", f"learner.loss={OWN}:{name}") for name in ("Peeking", "Absolute")]
+    assert [(loop.collector.decide.backends, loop.updater.fast.backends) for loop in loops] == [
+        (["graph"], []),
+        (["graph"], ["graph"]),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ OTHER_SWITCHES = [
 def test_every_switch_changes_what_is_learned():
     """So none is ignored, and no two are the same thing."""
     small = "network.hidden=[8,8] memory.warmup=40 learner.batch_size=8 learner.target.every=200 run.steps=400"
+    small += " learner.optimizer.lr.start=0.1"  # so that the network and its target soon disagree
     outcomes = defaultdict(list)
     for switch in dict.fromkeys([*chain(*SWITCHES), *OTHER_SWITCHES]):
         weights = run_loop(make_loop("dqn-cartpole", f"{small} run.eager=true {switch}"), 240).parts.weights

@@ -69,7 +69,7 @@ class Parts:
             memory=self.memory.state(),
             actor=self.actor.state(),
             normalizer=self.normalizer.state() if self.normalizer else {},
-            callbacks=nn.ModuleList(self.callbacks).state_dict(),
+            callbacks=nested(**{f"{i}.{type(x).__name__}": x.state_dict() for i, x in enumerate(self.callbacks)}),
         )
 
     def learning_state(self) -> State:

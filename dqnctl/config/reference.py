@@ -3,14 +3,15 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from dqnctl.config import atari
-from dqnctl.config.defaults import BY_CHOICE
-from dqnctl.config.fields import is_plain_section, kinds_in, walk
+from dqnctl.config.defaults import BY_CHOICE, RECIPE
+from dqnctl.config.fields import flat, is_plain_section, kinds_in, walk
 from dqnctl.config.kinds import Section, describe
 from dqnctl.config.layer import Key
 from dqnctl.config.schema import Config
@@ -21,8 +22,14 @@ INTRODUCTION = """\
 <!-- Generated from dqnctl/config/schema.py by: python -m dqnctl.config.reference > docs/settings.md -->
 
 [Presets](presets.md) explains how settings are layered. A step is one action in one stream, and counts are summed
-over all streams. A schedule, `{start, end, steps}`, is a straight line from step 0; its `steps` may be a share of the
-run, such as `10%`.
+over all streams. A schedule, `{start, end, steps}`, runs from step 0, and its `steps` may be a share of the run, such
+as `10%`. It is a straight line, unless it also has `shape: cosine` or `shape: exponential`.
+"""
+
+PLAIN = """\
+The defaults above are the recipe that [the suite](benchmarks.md#learning-with-no-settings) measures. With
+`eval.episodes=0` it takes one stream, and with a torso of your own it leaves `network.normalize` off. Atari games,
+tables and `memory.type=latest` start from these values instead, and then from those in the next two sections.
 """
 
 Variants = list[tuple[type[Section], FieldInfo]]
@@ -38,6 +45,9 @@ def reference() -> str:
             lines += [f"## {top}\n", f"{Config.model_fields[top].description}\n"]
             lines += ["| Setting | Default | Takes | Meaning |", "|---|---|---|---|"]
             lines += [row for key in variants if key[0] == top for row in _rows(key, variants)] + [""]
+    lines += ["## Where the defaults are plain DQN\n", PLAIN, "| Setting | Default there |", "|---|---|"]
+    plain = dict(flat(Config.model_validate({"env": {"id": "any"}}).model_dump(mode="json")))
+    lines += [f"| `{key}` | `{_shown(plain[key])}` |" for key, value in flat(RECIPE) if value != plain[key]] + [""]
     lines += [
         "## Defaults for Atari games\n",
         "`env.atari.sticky` follows the id: 0.25 for `-v5` and `-v0`, 0 for `-v4`.\n",
@@ -64,9 +74,15 @@ def _rows(key: Key, variants: dict[Key, Variants]) -> Iterator[str]:
         takes = describe(kind)
         defaults = ["required" if variant.is_required() else _shown(variant.default) for _, variant in variants[key]]
         default = "` / `".join(dict.fromkeys(defaults))
+        if (chosen := _in_recipe(key)) != {}:
+            default = _shown(chosen)
         if owners and len(_types(variants[key])) < len(owners):
             meaning = f"{', '.join(_types(variants[key]))}: {meaning}"
     yield f"| `{'.'.join(key)}` | `{default}` | {takes} | {' '.join(meaning.split())} |"
+
+
+def _in_recipe(key: Key) -> Any:
+    return reduce(lambda values, name: values.get(name, {}), key, RECIPE)
 
 
 def _types(variants: Variants) -> list[str]:

@@ -96,7 +96,7 @@ class Atari(Section):
     sticky: Probability = task(0.25)
     """Probability per frame that the console repeats the previous action."""
     noop_max: Natural = task(0)
-    """An episode opens with a random number of idle frames, below this one."""
+    """An episode opens with a random number of no-op frames, below this one."""
     fire_reset: Switch = task(False)
     """Press FIRE as an episode opens, in games that have it. With sticky actions it is held until it surely counts."""
     life_loss_terminal: Switch = False
@@ -568,7 +568,7 @@ class Run(Section):
     """Compile acting and learning. `auto` does so on a CPU when the run is long enough to gain."""
     eager: Switch = execution(False)
     """Run plain PyTorch, with no graph and no compiler, so that a print or a breakpoint fires at every call."""
-    callbacks: CustomParts = []
+    callbacks: CustomParts = experiment([])
     """Callbacks of your own."""
 
 

@@ -108,7 +108,7 @@ def _unused_in_memory(config: Config, traits: EnvTraits) -> Iterator[Unused]:
 def _unused_in_policy(config: Config, traits: EnvTraits) -> Iterator[Unused]:
     policy = config.policy
     if len(policy.epsilons(config.env.streams)) == 1:
-        yield Unused("policy.alpha", "env.streams", "the ladder of one stream has one rung")
+        yield Unused("policy.alpha", "env.streams", "a single stream has a single epsilon")
     if isinstance(policy, schema.Counting) and traits.fits_table:
         yield Unused("policy.hash_bits", "env.id", f"the states of {config.env.id} are counted exactly")
     if isinstance(policy, schema.Counting) and not policy.counts_rewards(traits.states):
@@ -121,6 +121,8 @@ def _unused_in_learner(config: Config, traits: EnvTraits) -> Iterator[Unused]:
         yield Unused("learner.loss", "network.head.type", f"the head {head} has a loss of its own")
     if isinstance(learner, schema.Bootstrapping) and (head != "scalar" or not is_code(learner.loss)):
         yield Unused("learner.loss_kwargs", "learner.loss", "the loss is not one of your own")
+    if isinstance(learner, schema.Bootstrapping) and is_code(head):
+        yield Unused("learner.rescale", "network.head.type", "a head of your own chooses its own scale")
     if isinstance(learner, schema.Bootstrapping) and (cause := config.fixed_value_units):
         yield Unused("learner.normalize_rewards", cause, f"{cause} already fixes the units of the values")
     if isinstance(learner, schema.QLearning) and is_code(learner.target_rule.type):
@@ -134,7 +136,7 @@ def _unused_in_learner(config: Config, traits: EnvTraits) -> Iterator[Unused]:
         yield Unused("learner.double", "learner.target.type", "double Q-learning needs a target network")
     if isinstance(learner, schema.QLearning) and not config.memory.replays:
         for key in ("learner.train_every", "learner.updates"):
-            yield Unused(key, "memory.type", "the latest memory is learned from as soon as it has a batch")
+            yield Unused(key, "memory.type", "memory.type=latest learns as soon as it has a batch")
 
 
 def _unused_in_eval(config: Config, traits: EnvTraits) -> Iterator[Unused]:

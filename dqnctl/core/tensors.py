@@ -41,7 +41,7 @@ class BurnIn(NamedTuple):
 class Batch(NamedTuple):
     """Transitions, each field [B, L, ...]. The target is `reward + discount * value(next_observation)`.
 
-    In sequences, `observation` and `recall` run on for n more steps, and `next_index` points into them instead.
+    In sequences, `observation` and `recurrent` run on for n more steps, and `next_index` points into them instead.
     """
 
     observation: Observation

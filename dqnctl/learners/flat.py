@@ -30,12 +30,12 @@ class Follower:
 
     def __init__(self, followers: Iterable[Tensor], leaders: Iterable[Tensor]) -> None:
         pairs = zip(followers, leaders, strict=True)
-        self._pairs = [(own.detach(), leading.detach()) for own, leading in pairs if own is not leading]
+        self._pairs = [(follower.detach(), leader.detach()) for follower, leader in pairs if follower is not leader]
 
     def __call__(self) -> None:
         """Must be traceable."""
-        for own, leading in self._pairs:
-            own.copy_(leading)
+        for follower, leader in self._pairs:
+            follower.copy_(leader)
 
 
 def _is_channels_last(tensor: Tensor) -> bool:

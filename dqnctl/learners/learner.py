@@ -82,14 +82,14 @@ class Learner:
         losses, errors = [], []
         for term in self.terms:
             given = term(batch, online, target)
-            own, *own_errors = given if isinstance(given, Losses) else [given]
-            if not isinstance(own, Tensor) or own.shape != batch.weight.shape:
+            loss, *error = given if isinstance(given, Losses) else [given]
+            if not isinstance(loss, Tensor) or loss.shape != batch.weight.shape:
                 raise RunError(
                     f"{type(term).__name__} must give one loss for each transition, shaped {list(batch.weight.shape)}. "
                     "Take no mean, since replay weighs each."
                 )
-            losses.append(own)
-            errors += [error.detach() for error in own_errors]
+            losses.append(loss)
+            errors += [part.detach() for part in error]
         return Losses(sum(losses[1:], losses[0]), sum(errors[1:], errors[0]))
 
 

@@ -55,11 +55,11 @@ class QOutputs:
 
     @property
     def next_features(self) -> Tensor:
-        return self._following(0).float()
+        return self._at_next_states(0).float()
 
     @cached_property
     def next_outputs(self) -> Tensor:
-        return self._following(1)
+        return self._at_next_states(1)
 
     @cached_property
     def next_distributions(self) -> Tensor:
@@ -94,7 +94,7 @@ class QOutputs:
     def _present(self, unrolled: Tensor) -> Tensor:
         return unrolled if self.batch.next_index is None else unrolled[:, : self.batch.action.shape[1]]
 
-    def _following(self, which: int) -> Tensor:
+    def _at_next_states(self, which: int) -> Tensor:
         if (index := self.batch.next_index) is None:
             return self._next_states[which]
         unrolled = self._unrolled[which].detach()

@@ -1,4 +1,4 @@
-"""Sequence replay, as gathers from the ring."""
+"""Sequence replay, as gathers from the replay storage."""
 
 from dataclasses import dataclass
 from typing import TypeVar

@@ -55,7 +55,7 @@ class ReplayStorage:
         self._written = np.zeros(streams, np.int64)  # rows ever written, by stream
         self._piece_rows = max(1, PIECE_BYTES // spaces.row.itemsize)
         self._edits = np.zeros(-(-self.size // self._piece_rows), np.int64)
-        self._frame_ages = torch.arange(frames - 1, -1, -1, device=device)
+        self._frames_back = torch.arange(frames - 1, -1, -1, device=device)
         self._ahead = torch.arange(1, window + 1, device=device) * streams
 
         # A new row closes the start whose oldest row it overwrites. It opens the one that it completes or, if it ends
@@ -176,8 +176,8 @@ class ReplayStorage:
     def _observation(self, positions: Tensor) -> Observation:
         fields, stack = self._rows.fields, positions.unsqueeze(-1)
         if self._frames > 1:
-            in_episode = fields["episode_step"][stack] >= self._frame_ages
-            stack = self._moved(stack, -self._frame_ages).where(in_episode, self.size)
+            in_episode = fields["episode_step"][stack] >= self._frames_back
+            stack = self._moved(stack, -self._frames_back).where(in_episode, self.size)
         # index_select copies whole frames, where plain indexing goes byte by byte.
         parts = [fields[name].index_select(0, stack.flatten()) for name in self._spaces.input_fields]
         return [part.unflatten(0, stack.shape) for part in parts]

@@ -5,11 +5,11 @@ from torch import Tensor, nn
 
 TAIL = 0.02  # the share of values at each end that count as outliers
 SOFTNESS = 3.0  # standard deviations up to which the scaling is nearly linear
-LIMIT = 1e6
+LIMIT = 10.0  # times the softness; values beyond it all look alike
 
 
 class Scaler(nn.Module):
-    """Standardises each feature, and compresses outliers as a logarithm would. One that has never varied gives 0."""
+    """Standardises each feature, and compresses outliers. One that has never varied gives 0."""
 
     center: Tensor
     factor: Tensor

@@ -79,8 +79,8 @@ class Counting(Policy):
         mean = total / count.clamp(min=1)
         variance = (squares / count.clamp(min=1) - mean.square()).clamp(min=0)
         seen = ActionStats(count, mean if self._reward_range else scaled(values, mask), variance)
-        own = uniforms[:, 1 + values.shape[1] :].view(*values.shape, self._rule.uniforms)
-        return best_of_equals(self._rule.index(seen, own), mask, uniforms)
+        draws = uniforms[:, 1 + values.shape[1] :].view(*values.shape, self._rule.uniforms)
+        return best_of_equals(self._rule.index(seen, draws), mask, uniforms)
 
     def chose(self, actions: Tensor, values: Tensor, mask: Tensor | None) -> None:
         self._chosen.copy_(self._key * values.shape[1] + actions)

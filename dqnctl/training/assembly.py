@@ -25,14 +25,14 @@ def env_collector(plan: Plan, parts: Parts) -> Collector:
 
 
 def assemble(
-    flight: Preflight,
+    checked: Preflight,
     stored: CheckpointReader | None,
     stack: ExitStack,
     watcher: Watcher,
     open_collector: OpenCollector,
 ) -> Loop:
     """The loop's `config` says what really runs."""
-    plan, config, device, memory_device = flight.plan, flight.plan.config, flight.device, flight.memory_device
+    plan, config, device, memory_device = checked.plan, checked.plan.config, checked.device, checked.memory_device
     stack.enter_context(torch_settings(device, int(config.run.threads)))
     stack.enter_context(global_seed(derive_seed(config.run.seed, "training")))
     seed_generators(device, derive_seed(config.run.seed, "training"))  # for the user's modules

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from dqnctl.actor import Actor
 from dqnctl.config.schema import Config, Env
-from dqnctl.core.spaces import Input, Rows, Spaces
+from dqnctl.core.spaces import Input, Rows, Spaces, require_fit
 from dqnctl.envs import EnvFactory, NormalizerStats, make_factory
-from dqnctl.envs.for_agents import MaskInInfo, Scaling, Unscaled, scaling_of
+from dqnctl.envs.for_agents import Scaling, plain_env, scaling_of
 from dqnctl.envs.masks import KEY as MASK
 from dqnctl.errors import InputError
 from dqnctl.networks.network import Network
@@ -54,10 +54,8 @@ class Agent:
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
         """The env that the agent was trained on, unscaled and unclipped, with its mask in `info["action_mask"]`."""
-        env = self.factory(self.config.env).single()
-        if self.scaling.scaler or self.scaling.reward_unit != 1:
-            env = Unscaled(env, self.scaling)
-        return MaskInInfo(env, len(self.spaces.actions)) if self.spaces.masked else env
+        scaling = self.scaling  # first, since it may open an env of which there can be only one
+        return plain_env(self.factory(self.config.env).single(), self.spaces, scaling)
 
     def factory(self, env: Env) -> EnvFactory:
         factory = make_factory(env.model_copy(update={"action_mask": self.spaces.masked}))
@@ -150,7 +148,10 @@ def _checked(part: Input, values: NDArray[Any], batch: tuple[int, ...]) -> NDArr
         first, end = np.cumsum(part.ranges, 1).T.reshape(2, *part.shape)
         if ((values < first) | (values >= end)).any():
             raise InputError(f"The observation {values} lies outside the env's observation_space.")
-    return values
+    try:
+        return values if np.dtype(part.dtype).kind == "f" else require_fit(values, np.dtype(part.dtype))
+    except ValueError as error:
+        raise InputError(f"The observation does not fit the env's observation_space: {error}") from None
 
 
 def _is_finite(values: NDArray[Any]) -> bool:

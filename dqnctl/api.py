@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -17,13 +19,19 @@ from dqnctl.core.signals import DeferredSignals
 from dqnctl.errors import InputError
 
 if TYPE_CHECKING:
+    import gymnasium
+
     from dqnctl.agent import Agent
     from dqnctl.config.presets import Preset
+    from dqnctl.config.schema import Config
     from dqnctl.core.evaluation import Evaluation
-    from dqnctl.envs import EnvFactory
     from dqnctl.planning.plan import Plan
+    from dqnctl.training.baselines import Rule
+
+    Env = str | Callable[..., gymnasium.Env[Any, Any]] | gymnasium.Env[Any, Any]
 
 Checkpoint = str | Path | None
+Overrides = Iterable[str] | Mapping[str, Any]  # KEY=VALUE texts, or values by key
 
 _VIDEO_SUFFIXES = (".gif", ".mp4")
 _GOALS = {"steps": "steps", "return": "stop_at_return"}
@@ -31,30 +39,47 @@ _GOALS = {"steps": "steps", "return": "stop_at_return"}
 
 def train(
     preset: Preset = None,
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     out: str | Path | None = None,
     watcher: Watcher | None = None,
     resume: bool = False,
     cluster: str | None = None,
     jobs: int | None = None,
+    *,
+    env: Env | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
 ) -> Result:
-    """Trains a built-in preset or a YAML file, with KEY=VALUE overrides, in the folder `out`.
+    """Trains a built-in preset, a YAML file or a dict of settings, with overrides, in the folder `out`.
 
-    With `resume`, a run of the same settings that is already there is continued, or found done. With the address
-    of a Ray `cluster`, so many `jobs` there play the streams, as Ape-X's actors.
+    `env` is an id, a function that makes an env, or an env. With `resume`, a run of the same settings that is already
+    there is continued, or found done; with `overwrite`, it is replaced. With the address of a Ray `cluster`, so many
+    `jobs` there play the streams, as Ape-X's actors.
     """
     from dqnctl.config.presets import run_name
+    from dqnctl.loggers.progress_bar import ProgressBar
     from dqnctl.planning.plan import plan_run
 
-    folder, watcher = None if out is None else Path(out), watcher or Watcher()
-    if resume and folder is None:
+    if resume and out is None:
         raise InputError("--resume needs --out, the folder to look for the run in.")
+    if resume and overwrite:
+        raise InputError("Give either --resume, to go on with a run, or --overwrite, to replace it.")
+    if progress and watcher:
+        raise InputError("Give either a watcher or progress=True.")
+    folder, settings = None if out is None else Path(out), _env_overrides(env) + _listed(overrides)
+    bar = ProgressBar() if progress else None
+    watcher = bar or watcher or Watcher()
     if folder and resume and folders.holds_run(folder):
-        return _requeue(preset, _listed(overrides), folder, watcher, cluster, jobs)
-    if folder:
-        folders.refuse_used(folder)
-    plan = plan_run(preset, _listed(overrides))
-    return start(plan, run_name(preset, plan.config.env.id), folder, watcher, cluster, jobs)
+        result = _requeue(preset, settings, folder, watcher, cluster, jobs)
+    else:
+        if folder:
+            folders.refuse_used(folder, overwrite)
+        plan = plan_run(preset, settings)
+        destination = folders.Destination(run_name(preset, plan.config.env.id), folder, overwrite=overwrite)
+        result = _launch(plan, destination, watcher, None, cluster, jobs)
+    if bar:
+        bar.finish(result)
+    return result
 
 
 def start(
@@ -63,13 +88,16 @@ def start(
     return _launch(plan, folders.Destination(name, out), watcher, None, cluster, jobs)
 
 
-def preflight(preset: Preset = None, overrides: Iterable[str] = (), out: str | Path | None = None) -> dict[str, Any]:
-    """What `train` would do and need here. It refuses what `train` would refuse, and makes no folder."""
+def preflight(
+    preset: Preset = None, overrides: Overrides = (), out: str | Path | None = None, *, env: Env | None = None
+) -> dict[str, Any]:
+    """What `train` would do and need here. It refuses what `train` would, tries a few steps, and makes no folder."""
     from dqnctl.planning.plan import plan_run
 
     if out is not None:
         folders.refuse_used(Path(out))
-    plan = plan_run(preset, _listed(overrides))
+    plan = plan_run(preset, _env_overrides(env) + _listed(overrides))
+    plan.factory.check()
 
     from dqnctl.planning import preflight
 
@@ -78,7 +106,7 @@ def preflight(preset: Preset = None, overrides: Iterable[str] = (), out: str | P
 
 def resume(
     checkpoint: str | Path,
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     out: str | Path | None = None,
     watcher: Watcher | None = None,
     trust_code: bool = False,
@@ -107,18 +135,21 @@ def resume(
             watcher.note(f"{folder} has nothing left to do. To train on, raise run.{_GOALS[result.stopped_by]}.")
             for file in header.identity().changed_files(plan.identity()):
                 watcher.warn(f"{file} has changed since the run was trained.")
+            result = replace(result, verdict=header.train_state.verdict)
             return result if (folder / folders.CURVES).exists() else _finish(lambda _: result)
         destination = folders.Destination(home.resolve().name if home else path.stem, folder, pinned)
         return _launch(plan, destination, watcher, path, cluster, jobs)
 
 
-def load(checkpoint: Checkpoint = None, overrides: Iterable[str] = (), trust_code: bool = False) -> Agent:
+def load(
+    checkpoint: Checkpoint = None, overrides: Overrides = (), trust_code: bool = False, *, env: Env | None = None
+) -> Agent:
     """Opens a weights file, a run folder's best weights or, by default, those of the newest run."""
     path = folders.find_weights(checkpoint)
 
     from dqnctl.loading import load_agent
 
-    return load_agent(path, _listed(overrides), trust_code)
+    return load_agent(path, _env_overrides(env, trains=False) + _listed(overrides), trust_code)
 
 
 def save(
@@ -163,9 +194,50 @@ def info(checkpoint: Checkpoint = None) -> dict[str, Any]:
     return contents(folders.find_state(checkpoint))
 
 
-def evaluate(agent: Agent, episodes: int | None = None, seed: int = 0) -> Evaluation:
-    """Plays whole episodes, by default `eval.episodes` of them. Episode i is seeded from the seed and i."""
-    return _play(agent, agent.factory(agent.config.eval_env), episodes, seed)
+def evaluate(
+    agent: Agent | Rule,
+    episodes: int | None = None,
+    seed: int = 0,
+    baselines: Iterable[str | Path | Agent | Rule] = (),
+    *,
+    env: Env | Agent | None = None,
+    trust_code: bool = False,
+) -> Evaluation:
+    """Plays whole episodes, by default `eval.episodes` of them. Episode i is seeded from the seed and i.
+
+    In place of an agent it takes a function from an observation to an action, with the `env` to play or an agent
+    whose env that is. Each baseline plays the same episodes: `random`, a checkpoint, an agent, or such a function.
+    """
+    from dqnctl.agent import Agent
+    from dqnctl.core.evaluation import Baseline
+    from dqnctl.planning.plan import plan_run
+    from dqnctl.training.baselines import Task
+
+    if isinstance(agent, Agent) == (env is not None) or not (isinstance(agent, Agent) or callable(agent)):
+        raise InputError("evaluate takes an agent from dqnctl.load, or a function together with env=...")
+    source = agent if isinstance(agent, Agent) else env
+    task = Task.of_agent(source) if isinstance(source, Agent) else Task.of_plan(plan_run(None, _env_overrides(source)))
+    count = _episode_count(task.config, episodes)
+    given = [baselines] if isinstance(baselines, str | Path | Agent) or callable(baselines) else baselines
+    others = [(_name_of(baseline), _player(baseline, trust_code)) for baseline in given]
+
+    def play(player: Agent | Rule | None) -> Evaluation:
+        with _tuned_for(player) if isinstance(player, Agent) else nullcontext():
+            return task.play(player, count, seed)
+
+    evaluation = play(agent)
+    return replace(evaluation, baselines=[Baseline.compare(name, play(x), evaluation) for name, x in others])
+
+
+def record(
+    agent: Agent, out: str | Path, episodes: int | None = None, seed: int = 0, overwrite: bool = False
+) -> Evaluation:
+    """Writes a row for each decision in the episodes that `evaluate` plays, as CSV or Parquet."""
+    from dqnctl.training import recording
+
+    count, out = _episode_count(agent.config, episodes), output_path(out, recording.SUFFIXES, overwrite)
+    with _tuned_for(agent):
+        return recording.record(agent, agent.factory(agent.config.eval_env), count, seed, out)
 
 
 def animate(
@@ -185,10 +257,8 @@ def animate(
     look = VideoOptions(_listed(show), layer, fps, scale)
     factory = agent.factory(agent.config.eval_env)
     recorder = VideoRecorder(agent, factory, output_path(out, _VIDEO_SUFFIXES, overwrite), look)
-    evaluation = _play(agent, factory, episodes, seed)
     with _tuned_for(agent):
-        recorder.record(evaluation)
-    return evaluation
+        return recorder.record(_episode_count(agent.config, episodes), seed)
 
 
 def animate_training(
@@ -253,8 +323,51 @@ def _with_curves(result: Result) -> Result:
     return result
 
 
-def _listed(overrides: Iterable[str]) -> list[str]:
+def _listed(overrides: Overrides) -> list[str]:
+    if isinstance(overrides, Mapping):
+        return [f"{key}={json.dumps(x, ensure_ascii=False, default=_plain)}" for key, x in overrides.items()]
     return [overrides] if isinstance(overrides, str) else list(overrides)
+
+
+def _plain(value: Any) -> Any:
+    if not (isinstance(value, Path) or hasattr(value, "tolist")):
+        raise InputError(f"A setting holds numbers, text, lists and dicts, and no {type(value).__name__}.")
+    return str(value) if isinstance(value, Path) else value.tolist()
+
+
+def _env_overrides(env: Env | None, trains: bool = True) -> list[str]:
+    """An instance is one copy, which can be neither in several streams nor in an evaluation during training."""
+    if env is None or isinstance(env, str):
+        return [f"env.id={env}"] * bool(env)
+    from dqnctl.envs import register_env
+
+    one_copy = ["eval.streams=1", "env.streams=1", "eval.episodes=0"] if trains else ["eval.streams=1"]
+    return [f"env.id={register_env(env)}", *([] if callable(env) else one_copy)]
+
+
+def _name_of(baseline: object) -> str:
+    return getattr(baseline, "__name__", str(baseline))
+
+
+def _player(baseline: str | Path | Agent | Rule, trust_code: bool) -> Agent | Rule | None:
+    """None stands for random play."""
+    from dqnctl.core import user_code
+
+    if not isinstance(baseline, str | Path):
+        return baseline
+    if baseline == "random":
+        return None
+    if Path(baseline).exists():
+        return load(baseline, trust_code=trust_code)
+    place, _, name = str(baseline).rpartition(":")
+    if not (name.isidentifier() and re.fullmatch(r".+\.py|\w+(\.\w+)*", place)):
+        raise InputError(f"A baseline is `random`, a checkpoint or file.py:function, and {baseline} is none of those.")
+    if place.endswith(".py") and not Path(place).is_file():
+        raise InputError(f"There is no file {place}.")
+    user_code.trust(
+        [reference := f"{Path(place).resolve() if place.endswith('.py') else place}:{name}"], remember=False
+    )
+    return user_code.import_function(reference)
 
 
 def _requeue(
@@ -269,18 +382,16 @@ def _requeue(
     return resume(folder, job_overrides(folder, train_state.asked, plan), None, watcher, False, cluster, jobs)
 
 
-def _play(agent: Agent, factory: EnvFactory, episodes: int | None, seed: int) -> Evaluation:
+def _episode_count(config: Config, episodes: int | None) -> int:
     from dqnctl.config.schema import Eval
     from dqnctl.planning.preflight import refuse_large_evaluation
-    from dqnctl.training.evaluation import play
 
     if episodes is None:
-        episodes = agent.config.eval.episodes or Eval().episodes
+        episodes = config.eval.episodes or Eval().episodes
     if episodes < 1:
         raise InputError(f"episodes must be at least 1, not {episodes}.")
     refuse_large_evaluation(episodes)
-    with _tuned_for(agent):
-        return play(agent, factory, episodes, seed)
+    return episodes
 
 
 def _tuned_for(agent: Agent) -> AbstractContextManager[None]:

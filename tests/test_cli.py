@@ -24,11 +24,12 @@ def test_train_eval_and_animate_find_the_newest_run_without_a_display():
     done = cli("train", ROOT / "presets/cartpole.yaml", *QUICK, "--seed", 1, "--json")
     trained = json.loads(done.stdout)
     keys = {"run", "steps", "updates", "episodes", "seconds", "steps_per_second", "eval", "best", "stopped_by"}
+    keys |= {"verdict"}
     assert set(trained) == keys and trained["stopped_by"] == "steps" and "\x1b" not in done.stderr
 
     done = cli("eval", "eval.epsilon=0.5", "--episodes", 3, "--json")
     scored = json.loads(done.stdout)
-    assert set(scored) == {"returns", "lengths", "mean", "std", "cut_short"} and len(scored["returns"]) == 3
+    assert set(scored) == {"returns", "lengths", "mean", "std", "cut_short", "info"} and len(scored["returns"]) == 3
     assert f"{trained['run']}/best.safetensors, from step {trained['best']['step']:,}" in done.stderr
     assert f"{scored['mean']:.2f}" in cli("evaluate", trained["run"], "eval.epsilon=0.5", "--episodes", 3).stdout
 
@@ -59,6 +60,7 @@ def test_presets_are_listed():
         (["train", "cartpole", "learner.gama=1"], 2, "Did you mean learner.gamma?"),
         (["train", "dqn-paper", "run.steps=10"], 2, "before its first update"),
         (["train", "presets/cartpole.yaml"], 2, "Did you mean cartpole?"),
+        (["train"], 2, "name a preset"),
         (["eval"], 2, "no run under runs/"),
         (["eval", "[red]\x1b[2J"], 2, r"no file or folder [red]\x1b[2J."),
     ],

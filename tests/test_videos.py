@@ -1,16 +1,21 @@
 import json
+from itertools import islice
 from pathlib import Path
 
+import gymnasium
 import imageio_ffmpeg
 import numpy as np
 import pytest
+import torch
 from helpers import cli
 from PIL import Image, ImageSequence
+from shop import Board, Shop, Unrepeatable
 from test_agent import LSTM, PONG
 
 import dqnctl
 from dqnctl import InputError, RunError
-from dqnctl.viz import panels
+from dqnctl.envs import register_env
+from dqnctl.training.evaluation import new_episodes
 from dqnctl.viz.explain import Explainer
 from dqnctl.viz.gif import write_gif
 from dqnctl.viz.playback import video_steps
@@ -59,17 +64,26 @@ def test_an_atari_video_is_the_evaluated_episode_in_colour_with_its_score(train,
 
 
 def test_a_video_that_cannot_be_made_leaves_no_file(train, tmp_path):
-    with pytest.raises(RunError, match="when played again"):
-        dqnctl.animate(dqnctl.load(train("GlobalDice-v0").run), "videos/play.gif")
+    agent = dqnctl.load(train("CartPole-v1").run, env=lambda: Faulty(gymnasium.make("CartPole-v1")))
+    with pytest.raises(RunError, match="reward of nan"):
+        dqnctl.animate(agent, "videos/play.gif")
     assert not list((tmp_path / "videos").iterdir())
 
 
+class Faulty(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return np.nan
+
+
+def test_an_env_that_cannot_repeat_itself_is_recorded_as_it_plays(train, texts):
+    recorded = dqnctl.animate(dqnctl.load(train(register_env(Unrepeatable)).run), "play.gif")
+    assert texts[-1] == f"Step 6     Score {recorded.mean:,.6g}" and {"demand", "stock"} <= set(texts)
+
+
 def explained(agent, show, episodes=1, layer=None):
-    factory, explainer = agent.factory(agent.config.env), Explainer(agent, show, layer)
-    return [
-        (episode, [*video_steps(agent, factory, episode, explainer)])
-        for episode in dqnctl.evaluate(agent, episodes).episodes
-    ]
+    factory, played = agent.factory(agent.config.env), new_episodes(episodes, 0)
+    steps = iter([*video_steps(agent, factory, played, 0, Explainer(agent, show, layer))])
+    return [(episode, [*islice(steps, episode.length + 1)]) for episode in played]
 
 
 @pytest.mark.parametrize("history", ["env.frame_stack=3 network.noisy=true network.head=quantile", LSTM])
@@ -101,12 +115,46 @@ def test_gradcam_and_saliency_peak_on_the_patch_that_decides_and_move_with_it(tr
     assert len(peaks) >= 4
 
 
-def test_the_saliency_of_a_linear_agent_is_its_weights(train):
+def test_the_saliency_of_a_linear_agent_is_its_weights_times_each_values_reach(train):
     agent = dqnctl.load(train("CartPole-v1", "network.hidden=[]").run)
-    ((_, (step, *_)),) = explained(agent, ["saliency", "gradcam"])
+    ((_, steps),) = explained(agent, ["saliency", "gradcam"])
+    step, reach = steps[0], np.ptp([x.rendering.rows["input0"][0] for x in steps], 0) / 2
     weights = agent.network.output.weight[step.action].detach().numpy()
-    assert step.insight.weights["saliency"] == pytest.approx(abs(weights))
+    assert step.insight.weights["saliency"] == pytest.approx(abs(weights) * reach)
     assert step.insight.weights["gradcam"] == pytest.approx(weights * step.rendering.rows["input0"][0])
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+def test_saliency_does_not_depend_on_a_features_units(train, normalize):
+    run = train(register_env(Shop), f"network.normalize={normalize}").run
+    plain, scaled = dqnctl.load(run), dqnctl.load(run, ["env.kwargs.unit=1024"])
+    with torch.no_grad():  # the same agent, in the other units
+        if scaler := scaled.network.encoders[0].scaler:
+            scaler.center[0] *= 1024
+            scaler.factor[0] /= 1024
+        else:
+            next(scaled.network.hidden[0].parameters())[:, 0] /= 1024
+    first, second = (explained(agent, ["saliency"])[0][1][2].insight.weights["saliency"] for agent in (plain, scaled))
+    assert first[0] > 0 and second == pytest.approx(first, rel=1e-4)
+
+
+@pytest.mark.parametrize("more", ["network.head=ensemble", "network.head=hl_gauss env.frame_stack=2"])
+def test_a_board_gets_heat_over_its_cells(train, more):
+    agent = dqnctl.load(train(register_env(Board), more).run)
+    dqnctl.animate(agent, "play.gif", show=EVERY_PANEL)
+    weights = explained(agent, ["saliency", "gradcam"])[0][1][0].insight.weights
+    assert all(heat.shape == (4, 5) and heat.std() > 0 for heat in weights.values())
+
+
+def test_the_panels_have_the_presets_names_and_the_envs_units(train, texts):
+    run = train("CartPole-v1", "", "env.wrappers=[{type: NormalizeReward}]").run
+    agent = dqnctl.load(run, {"env.feature_names": [*"abcd"], "env.action_names": ["west", "east"]})
+    dqnctl.animate(agent, "play.gif", show=["q", "saliency"])
+    step = explained(agent, ["q"])[0][1][0]
+    assert {*"abcd", "west", "east"} <= set(texts) and agent.scaling.reward_unit != 1
+    assert step.insight.values == pytest.approx(agent.q_values(step.rendering.rows["input0"][0]), rel=1e-4)
+    with pytest.raises(InputError, match="needs 4 names, one for each feature, and has 2"):
+        dqnctl.load(run, ["env.feature_names=[a,b]"])
 
 
 @pytest.mark.parametrize(
@@ -150,7 +198,7 @@ def test_a_layer_is_chosen_by_name_and_mistakes_are_named(train):
 
 def test_an_env_that_draws_nothing_is_shown_through_its_observation(train, texts):
     dqnctl.animate(dqnctl.load(train("Corridor-v0").run), "play.gif")
-    assert panels.value_names(dqnctl.load("run0").spaces) == ["obs"] and "obs" in texts and "2.000" in texts
+    assert "obs" in texts and "2.000" in texts
 
 
 def test_speed_size_length_and_mp4_from_the_command_line(train):

@@ -13,6 +13,7 @@ from dqnctl.config.identity import Identity
 from dqnctl.config.migrations import FORMAT_VERSION, migrated
 from dqnctl.core.evaluation import Evaluation
 from dqnctl.core.spaces import Spaces
+from dqnctl.core.verdict import Verdict
 from dqnctl.errors import InputError
 
 PlainName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
@@ -36,6 +37,7 @@ class TrainState:
     table_rows: dict[str, int] = field(default_factory=dict)
     evaluated_step: int | None = None
     evaluation: Evaluation | None = None
+    verdict: Verdict | None = None  # if the run has come to its end here
     # What each env was last reset from; None if they cannot be replayed.
     reset_states: Annotated[list[int | dict[str, Any]] | None, Field(alias="origins")] = None
     scores: list[float] = field(default_factory=list)  # of the episodes in progress

@@ -12,7 +12,7 @@ from rich.filesize import decimal
 from typer import Argument, Option
 
 import dqnctl
-from dqnctl.cli import experiments
+from dqnctl.cli import evaluation, experiments
 from dqnctl.cli.display import Display, describe, describe_preflight, say, say_result
 from dqnctl.cli.options import (
     Checkpoint,
@@ -31,11 +31,9 @@ from dqnctl.cli.options import (
 )
 from dqnctl.core import folder as folders
 from dqnctl.core.files import unused_path
-from dqnctl.core.formatting import format_number
 from dqnctl.core.signals import exit_status
 
 if TYPE_CHECKING:
-    from dqnctl.agent import Agent
     from dqnctl.experiments.groups import GroupResult
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -76,6 +74,7 @@ def train(
     cluster: Cluster = None,
     device: Device = None,
     resume: Annotated[bool, Option("--resume", help="If --out holds this run already, continue it.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="If --out holds a run, replace it.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only check the run, and print what it needs.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -88,6 +87,8 @@ def train(
     is_group = seeds is not None or len(envs) > 1
     if (seeds and seed is not None) or (jobs and not is_group and cluster is None):
         raise typer.BadParameter("give either --seed, or --seeds with or without --jobs")
+    if is_group and overwrite:
+        raise typer.BadParameter("it replaces one run, and no group", param_hint="--overwrite")
     if is_group and not dry_run:
         from dqnctl.experiments.groups import parse_seeds, train_group
 
@@ -99,10 +100,13 @@ def train(
     by_env = [as_overrides({"env.id": name}) + settings for name in envs]
     if dry_run:
         with library():
-            summaries = [dqnctl.preflight(preset, given, None if resume else out) for given in by_env]
+            summaries = [dqnctl.preflight(preset, given, None if resume or overwrite else out) for given in by_env]
         print(json.dumps(summaries[0]) if as_json else "\n\n".join(map(describe_preflight, summaries)))
         return None
-    return _follow(lambda display: dqnctl.train(preset, by_env[0], out, display, resume, cluster, jobs), as_json)
+    return _follow(
+        lambda display: dqnctl.train(preset, by_env[0], out, display, resume, cluster, jobs, overwrite=overwrite),
+        as_json,
+    )
 
 
 @app.command()
@@ -132,27 +136,9 @@ def load(
     )
 
 
-@app.command("eval")
-@app.command("evaluate", hidden=True)
-def evaluate(
-    checkpoint: Checkpoint = None,
-    overrides: Overrides = None,
-    episodes: Annotated[int | None, Option(min=1, help="Default: the run's eval.episodes.")] = None,
-    seed: EpisodeSeed = 0,
-    device: Device = None,
-    trust_code: TrustCode = False,
-    as_json: Json = False,
-) -> None:
-    """Play whole episodes and report their returns."""
-    if checkpoint and folders.is_group(checkpoint):
-        settings = (overrides or []) + as_overrides({"run.device": device})
-        experiments.evaluate_group(Path(checkpoint), settings, episodes, seed, trust_code, as_json)
-        return
-    with library():
-        agent, _ = _load(checkpoint, overrides, device, trust_code)
-        evaluation = dqnctl.evaluate(agent, episodes, seed)
-    extremes = f"(lowest {format_number(min(evaluation.returns))}, highest {format_number(max(evaluation.returns))})"
-    print(json.dumps(evaluation.summary()) if as_json else f"Return {evaluation} {extremes}")
+app.command("eval")(evaluation.evaluate)
+app.command("evaluate", hidden=True)(evaluation.evaluate)
+app.command()(evaluation.record)
 
 
 @app.command()
@@ -174,24 +160,26 @@ def animate(
     as_json: Json = False,
 ) -> None:
     """Record play as a GIF or an MP4, with panels that explain it."""
+    checkpoint, overrides = regrouped(checkpoint, overrides)
     if training and (show or layer or overrides or max_steps or episodes > 1):
         raise typer.BadParameter(
             "it plays no episode, and takes only --out, --fps and --scale", param_hint="--training"
         )
     with library():
-        settings = (overrides or []) + as_overrides({"eval.max_steps": max_steps})
-        agent, weights = _load(checkpoint, settings, device, trust_code)
+        settings = overrides + as_overrides({"eval.max_steps": max_steps})
+        weights = folders.find_weights(checkpoint)
+        agent = evaluation.load_agent(weights, settings, device, trust_code)
         default = weights.with_name("training.gif" if training else "play.gif")
         out = out or (default if overwrite else unused_path(default))
-        evaluation = None
+        played = None
         if training:
             dqnctl.animate_training(weights, out, overwrite, fps, scale)
         else:
             panels = show.lower().replace(",", " ").split()
-            evaluation = dqnctl.animate(agent, out, episodes, seed, overwrite, panels, layer, fps, scale)
-    say(f"Wrote {out}: return {evaluation}" if evaluation else f"Wrote {out}")
+            played = dqnctl.animate(agent, out, episodes, seed, overwrite, panels, layer, fps, scale)
+    say(f"Wrote {out}: return {played}" if played else f"Wrote {out}")
     if as_json:
-        print(json.dumps({"out": str(out), **(evaluation.summary() if evaluation else {})}))
+        print(json.dumps({"out": str(out), **(played.summary() if played else {})}))
 
 
 app.command()(experiments.plot)
@@ -261,13 +249,3 @@ def _follow(training: Callable[[Display], dqnctl.Result], as_json: bool) -> None
     if as_json:
         print(json.dumps(result.summary()))
     raise typer.Exit(status)
-
-
-def _load(
-    checkpoint: str | None, overrides: list[str] | None, device: str | None, trust_code: bool
-) -> tuple["Agent", Path]:
-    checkpoint, overrides = regrouped(checkpoint, overrides)
-    weights = folders.find_weights(checkpoint)
-    agent = dqnctl.load(weights, overrides + as_overrides({"run.device": device}), trust_code)
-    say(f"Using {weights}, from step {agent.step:,}, on {agent.config.env.id}")
-    return agent, weights

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console, Group, RenderableType
 from rich.filesize import decimal
@@ -11,8 +11,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from dqnctl.core.folder import CHECKPOINT, load_command
-from dqnctl.core.formatting import format_number
+from dqnctl.core.formatting import clock, format_number
 from dqnctl.core.progress import Progress, Result, Watcher
+
+if TYPE_CHECKING:
+    from dqnctl.core.evaluation import Evaluation
 
 SECONDS_BETWEEN_LINES = 5
 
@@ -38,6 +41,8 @@ def say_result(result: Result) -> None:
     )
     if result.best:
         say(f"The best evaluation was {format_number(result.best.mean)}, at step {result.best.step:,}.")
+    for sentence in result.sentences():
+        say(sentence)
     if result.stopped_by not in ("steps", "return", "convergence") and (result.run / CHECKPOINT).exists():
         say(f"To go on: {load_command(result.run)}")
     else:
@@ -59,6 +64,23 @@ def describe(contents: dict[str, Any]) -> str:
         "Best": best and f"{format_number(best['mean'])}, at step {best['step']:,}",
     }
     return _labelled(lines)
+
+
+def describe_evaluation(evaluation: "Evaluation", heading: str = "Return") -> str:
+    lowest, highest = (format_number(extreme(evaluation.returns)) for extreme in (min, max))
+    lines = [f"{heading} {evaluation} (lowest {lowest}, highest {highest})", *_info_lines(evaluation)]
+    for baseline in evaluation.baselines:
+        lines += [f"Baseline {baseline.name}: {baseline}", *_info_lines(baseline)]
+        lines.append(f"  The agent's return minus this one's: {format_number(baseline.difference)}")
+        if baseline.ci_low is not None and baseline.ci_high is not None:
+            finding = "better" if baseline.ci_low > 0 else "worse" if baseline.ci_high < 0 else "not clearly different"
+            low, high = format_number(baseline.ci_low), format_number(baseline.ci_high)
+            lines[-1] += f" (95% interval {low} to {high}), so the agent is {finding}."
+    return harmless("\n".join(lines))
+
+
+def _info_lines(evaluation: "Evaluation") -> list[str]:
+    return [f"  info.{name}: {format_number(mean)}" for name, mean in evaluation.info.items()]
 
 
 def describe_preflight(summary: dict[str, Any]) -> str:
@@ -133,13 +155,6 @@ class Display(Watcher):
             self._printed_at = progress.seconds
             figures = "  ".join(f"{name} {value}" for name, value in _figures(progress).items())
             say(f"step {progress.steps:,}/{progress.budget:,}  {figures}  {clock(progress.seconds_left)} left")
-
-
-def clock(seconds: float | None) -> str:
-    if seconds is None:
-        return "-:--"
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 
 def _panel(progress: Progress) -> RenderableType:

@@ -27,6 +27,7 @@ Checkpoint = Annotated[
 ]
 Overrides = Annotated[list[str] | None, Argument(metavar="KEY=VALUE", help="Settings, as in eval.epsilon=0.05.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.")]
+Episodes = Annotated[int | None, Option(min=1, help="Default: the run's eval.episodes.")]
 EpisodeSeed = Annotated[int, Option(min=0, help="Episode i is seeded from this and i.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
 TrustCode = Annotated[bool, Option("--trust-code", help="Import the Python code that the checkpoint names.")]

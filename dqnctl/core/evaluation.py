@@ -1,5 +1,6 @@
 """The outcome of playing whole episodes."""
 
+import math
 import statistics
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -32,6 +33,7 @@ class EvalEpisode:
 @dataclass(frozen=True)
 class Evaluation:
     episodes: list[EvalEpisode] = field(repr=False)
+    baselines: Annotated[list["Baseline"], Field(exclude=True)] = field(default_factory=list, kw_only=True)
 
     @property
     def returns(self) -> list[float]:
@@ -58,7 +60,8 @@ class Evaluation:
         return mean_info([episode.info for episode in self.episodes])
 
     def summary(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("returns", "lengths", "mean", "std", "cut_short", "info")}
+        summary = {name: getattr(self, name) for name in ("returns", "lengths", "mean", "std", "cut_short", "info")}
+        return summary | ({"baselines": [x.summary() for x in self.baselines]} if self.baselines else {})
 
     def __str__(self) -> str:
         cut = f", {self.cut_short} cut short at eval.max_steps" if self.cut_short else ""
@@ -68,3 +71,35 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return f"<Evaluation: {self}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Baseline(Evaluation):
+    """The same episodes, played in another way."""
+
+    name: str
+    difference: float  # the agent's return minus this one's, on average
+    ci_low: float | None  # Student's 95% interval of that, which takes two episodes or more
+    ci_high: float | None
+
+    @classmethod
+    def compare(cls, name: str, baseline: Evaluation, agent: Evaluation) -> "Baseline":
+        from scipy import special
+
+        gaps = [ours - theirs for ours, theirs in zip(agent.returns, baseline.returns, strict=True)]
+        mean, count = statistics.fmean(gaps), len(gaps)
+        if count < 2:
+            return cls(baseline.episodes, name, mean, None, None)
+        margin = float(special.stdtrit(count - 1, 0.975)) * statistics.stdev(gaps) / math.sqrt(count)
+        return cls(baseline.episodes, name, mean, mean - margin, mean + margin)
+
+    @property
+    def is_beaten(self) -> bool:
+        return (self.difference if self.ci_low is None else self.ci_low) > 0
+
+    def summary(self) -> dict[str, Any]:
+        paired = {"difference": self.difference, "ci_low": self.ci_low, "ci_high": self.ci_high}
+        return {"name": self.name, **super().summary(), **paired}
+
+    def __repr__(self) -> str:
+        return f"<Baseline {self.name}: {self}>"

@@ -19,6 +19,7 @@ CHECKPOINT, PIECES, LOCK = "state/checkpoint.safetensors", "state/memory.*.safet
 EPISODES, EVALS, METRICS, VALUES = TABLES = ("episodes.csv", "evals.csv", "metrics.csv", "values.csv")
 GROUP, STUDY = "group.json", "study.db"  # mark folders of many runs
 CURVES, WARNINGS = "curves.png", "warnings.log"
+EVALUATIONS = "evaluations"  # a folder, with a file for each `eval --name`
 EARLIER_BEST = "state/best.safetensors"  # as of the checkpoint, while there are better weights that are newer
 
 
@@ -26,6 +27,7 @@ class Destination(NamedTuple):
     name: str  # for a new folder under runs/
     out: Path | None
     in_place: PinnedFolder | None = None  # `out`, if it holds the checkpoint to go on from and the caller has locked it
+    overwrite: bool = False  # a run that is in `out` gives way
 
 
 def holds_run(folder: Path) -> bool:
@@ -40,7 +42,9 @@ def load_command(folder: Path) -> str:
     return f"dqnctl load {shlex.quote(str(folder))}"
 
 
-def refuse_used(folder: Path) -> None:
+def refuse_used(folder: Path, overwrite: bool = False) -> None:
+    if overwrite and holds_run(folder) and not is_group(folder):
+        return
     if holds_run(folder) or is_group(folder):
         raise InputError(f"{folder} already holds a run. Give another --out, or go on with `{load_command(folder)}`.")
     names = (BEST, LAST, CONFIG, CURVES, WARNINGS, EARLIER_BEST, STUDY, *TABLES)
@@ -56,12 +60,14 @@ def refuse_part_of_run(path: Path) -> None:
             raise InputError(f"{path} belongs to a run, which needs it as it is. Give another --out.")
 
 
-def create(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
+def create(out: Path | None, name: str, fill: Callable[[Path], None], overwrite: bool = False) -> Path:
     """Makes a run's folder. A new one is filled under another name, so that it is whole from its first moment."""
     folder = out or RUNS / f"{name.replace('.', '-')}-{datetime.now():%Y%m%d-%H%M%S}"
     if out and out.is_dir():
-        refuse_used(out)  # before the lock leaves a file in it
+        refuse_used(out, overwrite)  # before the lock leaves a file in it
         with locked(out):
+            if overwrite and holds_run(out):
+                _remove_run(out)
             refuse_used(out)
             fill(out)
         return out
@@ -118,6 +124,14 @@ def find_state(checkpoint: str | Path | None) -> Path:
 def folder_of(state: Path) -> Path | None:
     """The run folder that this is the checkpoint of, unless it is a lone file."""
     return state.parent.parent if state.match(CHECKPOINT) else None
+
+
+def _remove_run(folder: Path) -> None:
+    """Only the files that a run writes. The manifest goes last, so that what a kill leaves still counts as a run."""
+    results = (BEST, LAST, "best-step-*.safetensors", CURVES, WARNINGS, *TABLES, f"{EVALUATIONS}/*.json")
+    for pattern in (CHECKPOINT, PIECES, EARLIER_BEST, *results, "tensorboard/events.out.*", CONFIG, MANIFEST):
+        for file in folder.glob(pattern):
+            file.unlink()
 
 
 def _find(checkpoint: str | Path | None, *names: str) -> Path:

@@ -11,6 +11,8 @@ def output_path(out: str | Path, suffixes: tuple[str, ...], overwrite: bool) -> 
     if out.suffix.lower() not in suffixes:
         raise InputError(f"{out} must end in {' or '.join(suffixes)}.")
     folders.refuse_part_of_run(out)
+    if out.name.lower() in folders.TABLES and folders.holds_run(out.parent):
+        raise InputError(f"{out} is a table of the run. Give another --out.")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Give another --out, or --overwrite.")
     try:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from dqnctl.core.evaluation import Evaluation
+    from dqnctl.core.verdict import Verdict
 
 
 @dataclass
@@ -93,10 +94,15 @@ class Result:
     eval: "Evaluation | None"  # of the last weights
     best: Best | None
     stopped_by: str  # steps, time, return, convergence, or a signal's name
+    verdict: "Verdict | None" = None  # of a run that came to its end
 
     @property
     def steps_per_second(self) -> float:
         return self.steps / self.seconds
+
+    def sentences(self) -> list[str]:
+        """How the run went, and what to do about it."""
+        return self.verdict.sentences(self.run, self.steps) if self.verdict else []
 
     def summary(self) -> dict[str, Any]:
         return vars(self) | {
@@ -104,6 +110,7 @@ class Result:
             "steps_per_second": self.steps_per_second,
             "eval": self.eval and self.eval.summary(),
             "best": self.best and self.best._asdict(),
+            "verdict": self.verdict and self.verdict.summary(),
         }
 
 

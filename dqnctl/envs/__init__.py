@@ -14,4 +14,6 @@ __all__ = ["EnvFactory", "NormalizerStats", "make_factory", "pooled", "register_
 
 def make_factory(config: schema.Env) -> EnvFactory:
     game = registration(config.id)
-    return AtariEnvFactory(config, game) if game else GymEnvFactory(config)
+    factory = AtariEnvFactory(config, game) if game else GymEnvFactory(config)
+    factory.refuse_wrong_names()
+    return factory

@@ -1,7 +1,7 @@
 """Atari games, on ale-py's native vector env."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cache
 from typing import Any
@@ -17,7 +17,7 @@ from dqnctl.core.machine import usable_cores
 from dqnctl.core.spaces import Input, Spaces
 from dqnctl.envs.factory import EnvFactory
 from dqnctl.envs.spaces import crop_of
-from dqnctl.envs.vector import Frame, Rendering, ResetState, VectorEnv
+from dqnctl.envs.vector import Frame, ResetState, VectorEnv
 
 FRAMES_PER_SECOND = 60
 SCREEN = schema.Image(size=None, gray=False)
@@ -47,17 +47,6 @@ class AtariEnvFactory(EnvFactory):
 
     def single(self) -> gymnasium.Env[Any, Any]:
         return AtariGame(AtariVectorEnv(self._variant(reward_clip=False), self._registration, 1))
-
-    def video_frames(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Rendering]:
-        if observed:
-            yield from super().video_frames(seed, actions, observed)
-            return
-        with closing(self._screen()) as screen:  # one emulator is then enough
-            for _ in screen.replay(seed, actions):
-                yield Rendering(screen.frame(0), screen.rows, screen.scores[0])
-
-    def action_names(self) -> list[str]:
-        return self._action_names
 
     def steps_per_second(self) -> float:
         return FRAMES_PER_SECOND / self._config.action_repeat

@@ -1,5 +1,6 @@
 """One configured env, in each of the forms that it is used in."""
 
+import math
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
+from dqnctl.config import schema
 from dqnctl.config.unused import EnvTraits
 from dqnctl.core import user_code
 from dqnctl.core.seeds import global_seed
@@ -27,6 +29,9 @@ class EnvFactory(ABC):
     spaces: Spaces
     traits: EnvTraits
     metadata: Mapping[str, Any] = {}  # the env's
+    _config: schema.Env
+    _action_names: list[str]  # the env's own
+    _feature_names: list[str] | None = None
     _statistics: NormalizerStats | None = None
 
     @property
@@ -57,12 +62,20 @@ class EnvFactory(ABC):
             for _ in env.replay(seed, actions):
                 yield env.rendering()
 
-    @abstractmethod
-    def action_names(self) -> list[str]: ...
+    def action_names(self) -> list[str]:
+        return self._config.action_names or self._action_names
 
     def feature_names(self) -> list[str]:
         """One for each number of the observation, with the inputs flattened and in turn."""
-        return default_feature_names(self.spaces)
+        return self._config.feature_names or self._feature_names or default_feature_names(self.spaces)
+
+    def refuse_wrong_names(self) -> None:
+        counts = {"feature": sum(math.prod(x.shape) for x in self.spaces.inputs), "action": len(self.spaces.actions)}
+        for kind, count in counts.items():
+            if (names := getattr(self._config, f"{kind}_names")) and len(names) != count:
+                raise InputError(
+                    f"env.{kind}_names needs {count:,} names, one for each {kind}, and has {len(names):,}."
+                )
 
     @abstractmethod
     def steps_per_second(self) -> float:

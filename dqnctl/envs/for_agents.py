@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward, RescaleObservation
 
+from dqnctl.core.spaces import Spaces
 from dqnctl.envs.masks import KEY, mask_reader
 from dqnctl.envs.normalizers import layers
 
@@ -26,6 +27,12 @@ class Scaling:
 
     def scale(self, observation: np.ndarray) -> np.ndarray:
         return self.scaler.observation(observation) if self.scaler else observation
+
+    def unscale(self, observations: np.ndarray) -> np.ndarray:
+        if not self.scaler:
+            return observations
+        offset, factor = self.offset_and_factor()
+        return (observations / factor + offset).astype(observations.dtype)
 
     def offset_and_factor(self) -> tuple[np.ndarray, ...]:
         """With which `scale` is (x - offset) * factor. Empty if it changes nothing."""
@@ -45,6 +52,12 @@ def scaling_of(env: Env, scale_observations: bool) -> Scaling:
     found = [wrapper for wrapper in wrappers if isinstance(wrapper, kinds)]
     scaler = found.pop(0) if found and _is_last_change(env, found[0]) else None
     return Scaling(scaler, unit, any(isinstance(wrapper, NormalizeObservation) for wrapper in found))
+
+
+def plain_env(env: Env, spaces: Spaces, scaling: Scaling) -> Env:
+    if scaling.scaler or scaling.reward_unit != 1:
+        env = Unscaled(env, scaling)
+    return MaskInInfo(env, len(spaces.actions)) if spaces.masked else env
 
 
 class Unscaled(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -68,12 +68,6 @@ class GymEnvFactory(EnvFactory):
     def single(self) -> gymnasium.Env[Any, Any]:
         return make_env(self._spec, self._config, self._statistics)
 
-    def action_names(self) -> list[str]:
-        return self._action_names
-
-    def feature_names(self) -> list[str]:
-        return self._feature_names or super().feature_names()
-
     def steps_per_second(self) -> float:
         return self._frames_per_second / self._config.action_repeat
 

@@ -31,7 +31,10 @@ def find_spec(env_id: str) -> EnvSpec:
         if spec := _registered(name):
             return spec
         if name.startswith(f"{NAMESPACE}/"):
-            raise InputError(f"{name} was an object in a Python program. Name its code, as in env.id=my_env.py:Name.")
+            raise InputError(
+                f"{name} was an object in another Python process. Name its code, as in env.id=my_env.py:Name, or pass "
+                "it again, as in dqnctl.load(run, env=...)."
+            )
         advice = " An env of another package is named with its module, as in package:Name-v0."
         raise InputError(f"No env is registered as {name}.{did_you_mean(name, gymnasium.registry)}{advice}")
     module = user_code.import_place(env_id)

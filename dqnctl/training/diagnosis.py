@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dqnctl.config import schema
 from dqnctl.config.kinds import highest
@@ -11,9 +12,24 @@ from dqnctl.config.rules import support
 from dqnctl.core.evaluation import Evaluation
 from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Best
+from dqnctl.core.rescaling import Standardization
 from dqnctl.training.loop import Loop
 
-SLACK = 1.5  # values may pass their bound by this factor, and by 1 for the noise of a new network
+SLACK = 0.5  # values may pass their bounds by this share of the distance between them
+NOISE = 3  # and by so many of the network's own units, where those are fitted to the returns
+FEWEST_EPISODES = 5  # in a quarter of the run, for a trend
+LEAST_GAIN = 0.1  # from one quarter to the next, as a share of the gain since the first
+
+
+def is_rising(shares: NDArray[np.float64], returns: NDArray[np.float64]) -> bool | None:
+    """Whether the last quarter of a run clearly beats the one before. `shares` say when each episode ended."""
+    quarters = np.ceil(4 * shares)
+    third, last = returns[quarters == 3], returns[quarters == 4]
+    if min(len(third), len(last)) < FEWEST_EPISODES:
+        return None
+    noise = 2 * math.sqrt(third.var(ddof=1) / len(third) + last.var(ddof=1) / len(last))
+    first, rounding = returns[quarters == quarters.min()].mean(), 1e-9 * abs(last.mean())
+    return bool(last.mean() - third.mean() > max(noise, rounding, LEAST_GAIN * (last.mean() - first)))
 
 
 class Diagnosis:
@@ -52,13 +68,18 @@ class Diagnosis:
         if "values" not in self._said and not self._allows(q_mean):
             low, high = self._loop.parts.memory.storage.reward_range()  # looked up only when it matters
             self._rewards = min(low, self._rewards[0]), max(high, self._rewards[1])
-            if not self._allows(q_mean):
+            if any(self._rewards) and not self._allows(q_mean):  # without a reward, values are nothing but noise
                 low, high = (reward / (1 - self._gamma) for reward in self._rewards)
+                advice = (
+                    "Such small values are lost in the network's noise. Set learner.normalize_rewards=true."
+                    if high - low < 1 and not self._loop.config.normalizes_rewards
+                    else "The values are running away. Lower learner.optimizer.lr, raise learner.target.every, or set "
+                    "learner.double=true."
+                )
                 self._say(
                     "values",
                     f"The mean value is {format_number(q_mean)}, and the rewards so far allow only "
-                    f"{format_number(low)} to {format_number(high)}. The values are running away. Lower "
-                    "learner.optimizer.lr, raise learner.target.every, or set learner.double=true.",
+                    f"{format_number(low)} to {format_number(high)}. {advice}",
                 )
 
     def after_evaluation(self, evaluation: Evaluation, best: Best, untrained: float | None) -> None:
@@ -74,8 +95,10 @@ class Diagnosis:
             )
 
     def _allows(self, value: float) -> bool:
-        low, high = (SLACK * reward / (1 - self._gamma) for reward in self._rewards)
-        return low - 1 <= value <= high + 1
+        low, high = (reward / (1 - self._gamma) for reward in self._rewards)
+        units = getattr(self._loop.parts.network.head, "rescaling", None)
+        noise = NOISE * units.scale.item() if isinstance(units, Standardization) else 0
+        return low - (margin := SLACK * (high - low) + noise) <= value <= high + margin
 
     def _say(self, kind: str, message: str) -> None:
         if kind not in self._said:

@@ -95,7 +95,8 @@ def launch(
             is_changed = checkpoint.identity().differences(identity)
             (checkpointer.save_all if is_changed else checkpointer.save_last)(folder.path)
         else:
-            folder = stack.enter_context(folders.locked(folders.create(destination.out, destination.name, fill)))
+            created = folders.create(destination.out, destination.name, fill, destination.overwrite)
+            folder = stack.enter_context(folders.locked(created))
         watcher.keep_in(folder)
         watcher.note(_summary(loop, plan, folder.name))
         return Run(plan, loop, folder, train_state, checkpointer, progress, watcher).train(signals)
@@ -104,7 +105,7 @@ def launch(
 def _train_state(plan: Plan, checkpoint: Header | None) -> TrainState:
     auto = [key for key in MACHINE_KEYS if getattr(plan.config.run, key) == "auto"]
     if checkpoint and checkpoint.train_state:
-        return replace(checkpoint.train_state, auto=auto)
+        return replace(checkpoint.train_state, auto=auto, verdict=None)
     return TrainState(plan.asked or plan.values(), auto, first_format=FORMAT_VERSION)
 
 

@@ -5,22 +5,30 @@ import torch
 from dqnctl.agent import Agent
 from dqnctl.checkpointing.best import best_in
 from dqnctl.checkpointing.header import TrainState
-from dqnctl.core.folder import load_command
+from dqnctl.config import schema
+from dqnctl.core.evaluation import Baseline, Evaluation
+from dqnctl.core.folder import EPISODES, load_command
 from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Best, Interrupted, Progress, Result, Watcher
 from dqnctl.core.schedule import multiples
 from dqnctl.core.seeds import derive_seed
 from dqnctl.core.signals import DeferredSignals, Signalled, called_exit
+from dqnctl.core.verdict import Verdict
 from dqnctl.envs import pooled
 from dqnctl.errors import RunError
+from dqnctl.loggers.csv_log import read_table
 from dqnctl.loggers.manifest import note_ending
 from dqnctl.planning.continuation import reached_return
 from dqnctl.planning.plan import Plan
+from dqnctl.training.baselines import play_randomly
 from dqnctl.training.checkpointer import Checkpointer
-from dqnctl.training.diagnosis import Diagnosis
+from dqnctl.training.diagnosis import Diagnosis, is_rising
 from dqnctl.training.evaluation import play
 from dqnctl.training.logger import Logger
 from dqnctl.training.loop import Loop
+
+# Random play may take as many steps as the largest of these two and the final evaluation.
+RANDOM_STEPS, RANDOM_SHARE = 10_000, 0.05
 
 
 class Run:
@@ -41,12 +49,16 @@ class Run:
         self._logger = Logger(folder, plan, loop, train_state, progress)
         self._diagnosis = Diagnosis(loop, watcher.warn)
         self._best = best_in(folder.path)
+        # The same episodes each time, so that the best is not picked by luck. They are never those of `dqnctl eval`,
+        # which so stays free of the bias of picking the best.
+        self._eval_seed = derive_seed(plan.config.run.seed, "evaluation")
 
     def train(self, signals: DeferredSignals) -> Result:
         self._signals = signals
         self._watcher.started(self._progress)
         try:
             stopped_by = self._follow_loop()
+            self._train_state.verdict = self._verdict()
         except BaseException as error:
             # Whatever went wrong, a state that is whole and sound is worth keeping.
             if self._loop.busy != "agent" and self._is_sound():
@@ -109,12 +121,9 @@ class Run:
         agent = Agent(
             config, self._plan.spaces, self._loop.parts.network, step, pooled(self._loop.collector.statistics)
         )
-        # The same episodes each time, so that the best is not picked by luck. They are never those of `dqnctl eval`,
-        # which so stays free of the bias of picking the best.
-        seed = derive_seed(config.run.seed, "evaluation")
         progress.evaluating = True
         factory = self._plan.eval_factory.frozen(agent.statistics)
-        result = play(agent, factory, config.eval.episodes, seed, self._signals.poll)
+        result = play(agent, factory, config.eval.episodes, self._eval_seed, self._signals.poll)
         progress.evaluating = False
         self._logger.add_evaluation(result)
         if is_best := self._best is None or result.mean >= self._best.mean:
@@ -124,6 +133,25 @@ class Run:
         if self._best:
             self._diagnosis.after_evaluation(result, self._best, self._train_state.first_return)
         self._watcher.evaluated(step, result.mean)
+
+    def _verdict(self) -> Verdict:
+        config, final, random = self._plan.config, self._final_evaluation, None
+        if final and config.eval.episodes:
+            factory = self._plan.eval_factory.frozen(pooled(self._loop.collector.statistics))
+            budget = max(RANDOM_STEPS, RANDOM_SHARE * self._loop.now, sum(final.lengths))
+            count, poll = len(final.episodes), self._signals.poll
+            if played := play_randomly(factory, config.eval, count, self._eval_seed, poll, budget):
+                random = Baseline.compare("random", played, final)
+        self._logger.sync()
+        episodes = read_table(self._folder.path / EPISODES)
+        returns, is_bootstrapped = episodes["return"], isinstance(config.network.head, schema.Ensemble)
+        all_equal = bool(len(returns) > 1 and returns.min() == returns.max())
+        rising = is_rising(episodes["step"] / self._loop.now, returns)
+        return Verdict(config.env.id, random, rising, all_equal and not is_bootstrapped)
+
+    @property
+    def _final_evaluation(self) -> Evaluation | None:
+        return self._train_state.evaluation if self._train_state.evaluated_step == self._loop.now else None
 
     def _is_sound(self) -> bool:
         parts = self._loop.parts
@@ -144,7 +172,6 @@ class Run:
         self._watcher.saved()
 
     def _result(self, stopped_by: str) -> Result:
-        loop, progress, train_state = self._loop, self._progress, self._train_state
-        final = train_state.evaluation if train_state.evaluated_step == loop.now else None
-        counts = (loop.now, loop.updates, progress.episodes)
-        return Result(self._folder.name, *counts, progress.seconds, final, self._best, stopped_by)
+        loop, progress, verdict = self._loop, self._progress, self._train_state.verdict
+        counts = (loop.now, loop.updates, progress.episodes, progress.seconds)
+        return Result(self._folder.name, *counts, self._final_evaluation, self._best, stopped_by, verdict)

@@ -1,6 +1,7 @@
-"""Puts panels side by side, and records evaluated episodes with them."""
+"""Puts panels side by side, and records episodes with them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -13,9 +14,10 @@ from dqnctl.core.evaluation import Evaluation
 from dqnctl.envs import EnvFactory
 from dqnctl.errors import InputError, did_you_mean
 from dqnctl.tasks import MAZE
+from dqnctl.training.evaluation import new_episodes
 from dqnctl.viz import maze, panels
 from dqnctl.viz.explain import Explainer
-from dqnctl.viz.playback import video_steps
+from dqnctl.viz.playback import VideoStep, video_steps
 from dqnctl.viz.tiles import Tile, scaled
 from dqnctl.viz.video import require_writer, write_video
 
@@ -53,31 +55,34 @@ class VideoRecorder:
         self._agent, self._factory, self._out, self._look = agent, factory, out, look
         self._explainer = Explainer(agent, look.show, look.layer) if look.show else None
         table = agent.all_values() if agent.config.env.id == MAZE else None
-        game = (
-            panels.Game(agent.spaces, look.scale) if table is None else maze.MazeGame(agent.config, table, look.scale)
-        )
+        game: panels.Panel = panels.Game(agent.spaces, factory.feature_names(), agent.scaling, look.scale)
+        if table is not None:
+            game = maze.MazeGame(agent.config, table, look.scale)
         self._panels: list[panels.Panel] = [game, *map(self._panel, dict.fromkeys(look.show))]
 
-    def record(self, evaluation: Evaluation) -> None:
-        write_video(self._out, self._frames(evaluation), self._look.fps or self._factory.steps_per_second())
+    def record(self, count: int, seed: int) -> Evaluation:
+        episodes = new_episodes(count, seed)
+        with closing(video_steps(self._agent, self._factory, episodes, seed, self._explainer)) as steps:
+            write_video(self._out, map(self._frame, steps), self._look.fps or self._factory.steps_per_second())
+        return Evaluation(episodes)
 
-    def _frames(self, evaluation: Evaluation) -> Iterator[Image.Image]:
+    def _frame(self, step: VideoStep) -> Image.Image:
         game, *others = self._panels
-        for episode in evaluation.episodes:
-            for step in video_steps(self._agent, self._factory, episode, self._explainer):
-                images = [game.draw(step, 0)]
-                images += [panel.draw(step, max(LOWEST, images[0].height)) for panel in others]
-                yield sheet([panel.title(step) for panel in self._panels], images)
+        images = [game.draw(step, 0)]
+        images += [panel.draw(step, max(LOWEST, images[0].height)) for panel in others]
+        return sheet([panel.title(step) for panel in self._panels], images)
 
     def _panel(self, name: str) -> panels.Panel:
         spaces, explainer = self._agent.spaces, self._explainer
         assert explainer
         if name == "q":
-            return panels.Values(self._factory.action_names(), self._agent.network.head, spaces.masked)
+            head, unit = self._agent.network.head, self._agent.scaling.reward_unit
+            return panels.Values(self._factory.action_names(), head, unit, spaces.masked)
         if name == "features":
             return panels.Features(explainer.feature_layer)
         gradcam = f"Grad-CAM at {explainer.gradcam_layer}" if explainer.layers else "Gradient times input"
-        return panels.Weights(name, gradcam if name == "gradcam" else "Saliency", spaces, self._factory.seen_part)
+        title, names = gradcam if name == "gradcam" else "Saliency", self._factory.feature_names()
+        return panels.Weights(name, title, spaces, names, explainer.grid, self._factory.seen_part)
 
 
 def record_training(folder: Path, config: Config, out: Path, look: VideoOptions) -> None:

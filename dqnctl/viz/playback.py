@@ -1,8 +1,9 @@
-"""Plays an evaluated episode again, and gives all that there is to show of each of its steps."""
+"""Plays episodes in an env that draws, and gives all that there is to show of each of their steps."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 import torch
 
@@ -11,9 +12,9 @@ from dqnctl.agent import Agent
 from dqnctl.core.evaluation import EvalEpisode
 from dqnctl.core.tensors import RecurrentInput
 from dqnctl.envs import EnvFactory
-from dqnctl.envs.vector import Rendering
-from dqnctl.errors import RunError
+from dqnctl.envs.vector import Rendering, VectorEnv
 from dqnctl.policies.rules import Greedy
+from dqnctl.training.evaluation import Decided, Stepped, agent_player, rollout
 from dqnctl.viz.explain import Explainer, Insight
 
 BATCH = 32  # steps that are explained at once
@@ -28,22 +29,23 @@ class VideoStep:
 
 
 def video_steps(
-    agent: Agent, factory: EnvFactory, episode: EvalEpisode, explainer: Explainer | None
+    agent: Agent, factory: EnvFactory, episodes: list[EvalEpisode], seed: int, explainer: Explainer | None
+) -> Generator[VideoStep, None, None]:
+    """Fills in the episodes' outcomes. Nothing is played twice, so the env need not be able to repeat itself."""
+    with closing(rollout(agent_player(agent, 1), factory.rendered_env, episodes, seed, agent.config.eval)) as events:
+        plain = _rendered(events, episodes)
+        yield from _explained(agent, plain, explainer) if explainer else plain
+
+
+def _rendered(
+    events: Iterator[tuple[VectorEnv, Decided | Stepped]], episodes: list[EvalEpisode]
 ) -> Iterator[VideoStep]:
-    plain = _replayed(factory, episode, observed=explainer is not None)
-    return _explained(agent, plain, explainer) if explainer else plain
-
-
-def _replayed(factory: EnvFactory, episode: EvalEpisode, observed: bool) -> Iterator[VideoStep]:
-    renderings, score = factory.video_frames(episode.seed, episode.actions, observed), 0.0
-    for step, (rendering, action) in enumerate(zip(renderings, chain(episode.actions, [None]), strict=False)):
-        score = rendering.score
-        yield VideoStep(step, rendering, action)
-    if score != episode.score:
-        raise RunError(
-            f"The episode scored {episode.score}, but {score} when played again for the video. "
-            "The env must draw all of its randomness from self.np_random."
-        )
+    for envs, event in events:
+        if isinstance(event, Decided):
+            episodes[event.playing[0]].actions.append(event.actions[0])
+            yield VideoStep(envs.lengths[0], envs.rendering(), event.actions[0])
+        elif event.ended:
+            yield VideoStep(envs.lengths[0], envs.rendering(), None)
 
 
 def _explained(agent: Agent, plain: Iterator[VideoStep], explainer: Explainer) -> Iterator[VideoStep]:

@@ -46,7 +46,7 @@ class Tile:
     ) -> None:
         """A row for each name, with its bar and its number. A share of 1 is the longest bar."""
         pitch, width = min(ROW, (bottom - top) / len(names)), self.image.width
-        size, names = min(14, int(pitch) - 1), [name if len(name) <= 14 else name[:12] + ".." for name in names]
+        size, names = min(14, int(pitch) - 1), [name if len(name) <= 20 else name[:18] + ".." for name in names]
         left, right = 14 + max(sum(_letter(letter, size)[1] for letter in name) for name in names), width - 68
         zero = (left + right) / 2 if signed else left
         for row, (name, value, share, colour) in enumerate(zip(names, numbers, shares, colours, strict=True)):

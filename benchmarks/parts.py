@@ -30,6 +30,5 @@ if __name__ == "__main__":
         ours, built_in, eager = map(
             median, zip(*([microseconds(*side) for side in sides] for _ in range(REPEATS)), strict=True)
         )
-        print(
-            f"{name:18}{ours:5.0f} us a step, {ours / built_in:.2f} times {' '.join(switches) or 'plain DQN'}; eager {eager:.0f}"
-        )
+        other = " ".join(switches) or "plain DQN"
+        print(f"{name:18}{ours:5.0f} us a step, {ours / built_in:.2f} times {other}; eager {eager:.0f}")

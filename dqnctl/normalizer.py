@@ -22,8 +22,6 @@ OBSERVED_VALUES, MIN_OBSERVATIONS, MAX_OBSERVATIONS = 500_000, 64, 4096  # in on
 REWARDS = 100_000  # in one fit
 REACH = 8  # scales from the offset within which all values should lie
 
-GAIN = float(__import__("os").environ.get("GAIN", 1))  # TEMP
-
 
 class Normalizer:
     """It works between updates and from the replay buffer, which keeps the env's own values, so it costs nothing."""
@@ -106,11 +104,8 @@ class Normalizer:
         mean = returns.mean().item()
         # Values can lie far beyond the returns of poor play, by about a reward's spread at every step.
         reach = max((returns - mean).abs().max().item(), horizon * earned.std(correction=0).item())
-        return (
-            mean,
-            max(returns.std(correction=0).item(), reach / REACH, earned.square().mean().sqrt().item()) / GAIN,
-            reach,
-        )
+        scale = max(returns.std(correction=0).item(), reach / REACH, earned.square().mean().sqrt().item())
+        return mean, scale, reach
 
 
 def _prime_from(least: float) -> int:

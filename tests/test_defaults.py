@@ -133,6 +133,11 @@ def test_true_values_are_learned_far_beyond_the_returns_of_the_play_that_they_co
     assert table(result, "metrics")[-1]["q_mean"] == pytest.approx(29_000, rel=0.02)
 
 
+def test_the_logged_loss_is_in_the_envs_units():
+    small, large = (table(bare("Threshold", f"run.steps=1200 env.kwargs.pay={pay}"), "metrics") for pay in (1, 1024))
+    assert large[-1]["loss"] == pytest.approx(1024**2 * small[-1]["loss"], rel=1e-3)
+
+
 def test_new_units_leave_the_values_as_they_were():
     parts = run_loop(make_loop(BARE, "memory.warmup=100"), 300).parts
     observation, units = [torch.randn(5, 1, 1, 4)], parts.network.head.rescaling

@@ -9,7 +9,6 @@ from torch import tensor
 from dqnctl.core.component import Sizes
 from dqnctl.memory.priorities import FLOOR, UNIT
 from dqnctl.memory.prioritized import Greedy, Proportional, Rank
-from dqnctl.memory.storage import Changes
 from dqnctl.memory.valid_indices import ValidIndices
 
 ONE = tensor(1.0)
@@ -25,7 +24,7 @@ def make(kind, size, alpha=1.0, beta=ONE):
 
 def track(sampler, changes):
     positions, opens = np.array([*changes]), np.array([*changes.values()])
-    sampler.valid.track(Changes(positions, opens))
+    sampler.valid.track(list(changes.items()))
     sampler.track(tensor(positions[~opens]), tensor(positions[opens]))
 
 

@@ -146,3 +146,12 @@ def test_a_million_atari_steps_fit_in_7_gib():
 def _paper_memory():
     storage = ReplayStorage(plan_run("dqn-paper").spaces, 1_000_000, 1, 4, 1, torch.device("meta"))
     return replay_of(storage).state()
+
+
+def test_each_piece_counts_the_rows_written_to_it(monkeypatch):
+    monkeypatch.setattr("dqnctl.memory.storage.PIECE_BYTES", 7 * SPACES.row.itemsize)
+    replay, generator, expected = memory(capacity=30, streams=3), random.Random(0), np.zeros(5, int)
+    for _ in range(100):
+        (position,) = replay.storage.append(row(0, 0), np.array([generator.choice([0, 0, 1, 2])]))
+        expected[position // 7] += 1
+        assert list(replay.storage.edits().values()) == expected.tolist()

@@ -1,6 +1,6 @@
 """What all exchangeable parts of an agent share, whether they are ours or the user's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -39,6 +39,10 @@ class Component(nn.Module):
         total, count = self.logged[self.metrics.index(name)].unbind()
         total.add_(value.detach().float().mean() if isinstance(value, Tensor) else value)
         count.add_(1)
+
+    def overrides(self, method: Callable[..., object]) -> bool:
+        """Whether a base class's method needs calling at all."""
+        return getattr(type(self), method.__name__) is not method
 
     def take_metrics(self) -> dict[str, float | None]:
         """The mean of each since the last call."""

@@ -25,6 +25,9 @@ class Returns(NamedTuple):
 
 def n_step_returns(window: Window, gamma: Tensor, n: Tensor | None = None) -> Returns:
     """Of n steps, rounded, or by default of the whole window. An ending leaves fewer."""
+    if window.reward.shape[-1] == 1:  # the usual case needs none of the dozen operations below
+        reward, terminal = window.reward.squeeze(-1), window.terminal.squeeze(-1)
+        return Returns(reward, gamma * ~terminal, torch.ones_like(terminal, dtype=torch.int64))
     exponents = torch.arange(window.reward.shape[-1] + 1.0, device=gamma.device)
     powers, stops = gamma**exponents, window.terminal | window.last
     counted = stops.cumsum(-1) == stops  # up to and including the first stop

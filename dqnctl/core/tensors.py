@@ -103,6 +103,7 @@ class DeviceRows:
             if self._on_host is None
             else _packed(self._on_host)
         )
+        self._host_bytes = self.bytes.numpy().data.cast("B") if device.type == "cpu" else memoryview(b"")
         self.fields: dict[str, Tensor] = {}
         for name, (dtype, start, *_) in (row.fields or {}).items():
             column = self.bytes[:, start : start + dtype.itemsize].view(getattr(torch, dtype.base.name))
@@ -110,7 +111,7 @@ class DeviceRows:
 
     def fill(self, rows: Rows) -> None:
         if self._on_host is not None:  # NumPy's calls cost a fifth of torch's
-            self._on_host.view(np.uint8)[:] = rows.view(np.uint8)
+            self._host_bytes[:] = rows.tobytes()
         else:
             self.bytes.copy_(_packed(rows))
 

@@ -31,6 +31,7 @@ class Learner:
 
     def __post_init__(self) -> None:
         self.totals = torch.zeros(len(self.metric_names), device=self.parameters[0].device)  # for the log to empty
+        self._converging = [term for term in self.terms if term.overrides(LossTerm.has_converged)]
 
     def transformed(self, batch: Batch, uniforms: Tensor) -> Batch:
         """`uniforms` are those of all transforms, for each sample."""
@@ -49,7 +50,8 @@ class Learner:
             online.compute()
             losses, errors = self._losses(batch, online, QOutputs(self.target.network, batch, target_noise, self.dtype))
             loss = (batch.weight * losses).sum() / len(losses)  # summed over a sequence
-        self.totals += torch.stack([loss.detach(), _mean(self.network.head(online.taken.detach()), batch)])
+        head = self.network.head
+        self.totals += torch.stack([head.in_units_of_env(loss.detach()), _mean(head(online.taken.detach()), batch)])
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         gradient = flatten([part.to(self.dtype) for part in parts], self.parameters).float()
         if self.grad_clip:
@@ -63,7 +65,7 @@ class Learner:
         return errors
 
     def has_converged(self) -> bool:
-        return any(term.has_converged() for term in self.terms)
+        return bool(self._converging) and any(term.has_converged() for term in self._converging)
 
     def state(self) -> State:
         first, *others = self.terms

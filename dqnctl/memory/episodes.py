@@ -59,4 +59,4 @@ class EpisodeBuffer(RolloutBuffer):
             self._returns[places] = monte_carlo_returns(
                 reward.double(), self._gamma.value * (~terminal).double()
             ).float()
-            self._enqueue(starts)
+            self._enqueue(starts.tolist())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,6 +33,9 @@ class ReplayBuffer(Buffer):
     sampler: Sampler = field()
     schedule: UpdateSchedule = field(default_factory=UpdateSchedule)
 
+    def __post_init__(self) -> None:
+        self._tracks, self._updates = map(self.sampler.overrides, (Sampler.track, Sampler.update))
+
     def __len__(self) -> int:
         self.catch_up()
         return len(self.sampler.valid)
@@ -51,7 +55,7 @@ class ReplayBuffer(Buffer):
         return self._batch_at(starts, weights), starts
 
     def update(self, starts: Tensor, errors: Tensor) -> None:
-        if self.sampler.overrides("update"):
+        if self._updates:
             self.sampler.update(starts, self.storage.priority(starts, errors.to(starts.device)))
 
     def after_steps(self, before: int, now: int) -> None:
@@ -69,6 +73,6 @@ class ReplayBuffer(Buffer):
     def _track(self, changes: Changes) -> None:
         valid = self.sampler.valid
         valid.track(changes)
-        if self.sampler.overrides("track"):
-            opened, closed = changes.positions[changes.opens], changes.positions[~changes.opens]
-            self.sampler.track(*(torch.from_numpy(part).to(valid.count.device) for part in (closed, opened)))
+        if self._tracks:
+            parts = (np.array([x for x, opens in changes if opens is wanted], np.int64) for wanted in (False, True))
+            self.sampler.track(*(torch.from_numpy(part).to(valid.count.device) for part in parts))

@@ -1,12 +1,14 @@
 """The buffer of on-policy and tabular methods."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from dqnctl.core.tensors import Batch, State, nested
 from dqnctl.memory.buffer import Buffer
-from dqnctl.memory.storage import Changes, Positions, ReplayStorage, ReturnsOf
+from dqnctl.memory.storage import Changes, ReplayStorage, ReturnsOf
 
 
 class RolloutBuffer(Buffer):
@@ -37,9 +39,9 @@ class RolloutBuffer(Buffer):
         return nested(ring=self.storage.state(), queue=queue)
 
     def _track(self, changes: Changes) -> None:
-        self._enqueue(changes.positions[changes.opens])
+        self._enqueue(position for position, opens in changes if opens)
 
-    def _enqueue(self, positions: Positions) -> None:
-        queued = self._span.item(1)
-        self._queue.put(np.arange(queued, queued + len(positions)), positions, mode="wrap")
-        self._span[1] = queued + len(positions)
+    def _enqueue(self, positions: Iterable[int]) -> None:
+        for position in positions:
+            self._queue[self._span[1] % len(self._queue)] = position
+            self._span[1] += 1

@@ -26,9 +26,6 @@ class Sampler(Component):
     def refresh(self) -> None:
         """Does what is too slow for every batch. Runs eagerly."""
 
-    def overrides(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Sampler, method)
-
 
 class Uniform(Sampler):
     hot = True

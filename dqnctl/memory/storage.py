@@ -1,7 +1,6 @@
 """The one store of experience."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,17 +13,15 @@ from dqnctl.core.tensors import Batch, DeviceRows, Observation, State
 
 PIECE_BYTES = 32 << 20  # a checkpoint rewrites only the pieces that have changed
 MAX_PENDING = 256  # appends
-BROKEN_OFF = 2  # in place of `last`, for a row that ends its episode only in hindsight
+RUNNING, ENDED, BROKEN_OFF = range(3)  # a row's `last`, or a third value if it ends its episode only in hindsight
 
 Positions = NDArray[np.int64]
 ReturnsOf = Callable[[Window], Returns]
 
 
-class Changes(NamedTuple):
-    """In the order in which they happened. A position that does not open may not have been open either."""
-
-    positions: Positions
-    opens: NDArray[np.bool_]  # whether it can now be sampled
+Changes = list[tuple[int, bool]]
+"""Positions in the order in which they changed, and whether each can now be sampled. One that cannot may not have been
+open before either."""
 
 
 class ReplayStorage:
@@ -54,46 +51,52 @@ class ReplayStorage:
         self._rows = DeviceRows(spaces.row, self.size + 1, device)  # the extra row stays blank, to pad frame stacks
         self._written = np.zeros(streams, np.int64)  # rows ever written, by stream
         self._piece_rows = max(1, PIECE_BYTES // spaces.row.itemsize)
-        self._edits = np.zeros(-(-self.size // self._piece_rows), np.int64)
+        self._edits = np.zeros(-(-self.size // self._piece_rows), np.int64)  # other than by `append`
+        # NumPy is quicker with arrays than with Python's numbers.
+        self._one, self._depth, self._width = map(np.array, (1, self.depth, streams))
         self._frames_back = torch.arange(frames - 1, -1, -1, device=device)
         self._ahead = torch.arange(1, window + 1, device=device) * streams
 
         # A new row closes the start whose oldest row it overwrites. It opens the one that it completes or, if it ends
-        # its episode, all that are left. These are the offsets of such starts, and their conditions by [last, step].
-        before, after = before + frames - 1, after + window
-        self._offsets = np.array([before, *range(-after, 0)]) * streams
-        steps = np.arange(after + stride)[:, None] + np.arange(-after, 0)
-        starts = (steps >= 0) & (steps % stride == 0)
-        completed = starts & (np.arange(after) == 0)
-        self._changing = np.insert(np.array([completed, starts, starts & ~completed]), 0, True, axis=-1)
-        self._after = after
-        # Working changes out is cheaper for many appends at once, but none may open a position that a later one closes.
-        self._pending: list[tuple[Positions, NDArray[np.int32], NDArray[np.int8]]] = []
-        self._max_pending = min(MAX_PENDING, self.depth - before - after)
+        # its episode, all that are left. These are the offsets of such starts, by the ending and the episode's step.
+        before, self._after = before + frames - 1, after + window
+        backs = {RUNNING: [self._after], ENDED: range(self._after, 0, -1), BROKEN_OFF: range(self._after - 1, 0, -1)}
+        self._offsets = [
+            [
+                [
+                    (before * streams, False),
+                    *(
+                        (-back * streams, True)
+                        for back in backs[ending]
+                        if step >= back and (step - back) % stride == 0
+                    ),
+                ]
+                for step in range(self._after + stride)
+            ]
+            for ending in backs
+        ]
+        # A sampler takes changes more cheaply many at a time, but none of those may open what a later one closes.
+        self._changes, self._appends = Changes(), 0
+        self._max_appends = min(MAX_PENDING, self.depth - before - self._after)
 
     @property
     def is_behind(self) -> bool:
         """Whether `take_changes` must come before the next `append`."""
-        return len(self._pending) >= self._max_pending
+        return self._appends >= self._max_appends
 
     def append(self, rows: Rows, streams: Positions, lstm_states: Tensor | None = None) -> Positions:
         """Adds one row to each of these streams, and gives where."""
         times = self._written[streams]
-        positions = times % self.depth * self._streams + streams
-        self._written[streams] = times + 1
-        self._edits[positions // self._piece_rows] += 1
+        self._written[streams] = times + self._one
+        positions = times % self._depth * self._width + streams
         self._rows.write(rows, positions)
-        self._pending.append((positions, rows["episode_step"].copy(), rows["last"].astype(np.int8)))
+        self._note_changes(positions.tolist(), rows["episode_step"].tolist(), rows["last"].tolist())
         return positions
 
-    def take_changes(self) -> Changes | None:
+    def take_changes(self) -> Changes:
         """What the appends since the last call have opened and closed."""
-        if not (pending := self._pending):
-            return None
-        self._pending = []
-        positions, steps, last = map(np.concatenate, zip(*pending, strict=True)) if pending[1:] else pending[0]
-        rows, columns = self._changing[last, self._pattern(steps)].nonzero()
-        return Changes((positions[rows] + self._offsets[columns]) % self.size, columns > 0)
+        changes, self._changes, self._appends = self._changes, [], 0
+        return changes
 
     def break_off(self, stream: int) -> tuple[Rows, Positions] | None:
         """Marks a stream's newest row as a truncation, unless it is an ending already. Gives the row and its place."""
@@ -104,7 +107,7 @@ class ReplayStorage:
         row["last"] = True
         self._edits[position // self._piece_rows] += 1
         self._rows.write(row, position)
-        self._pending.append((position, row["episode_step"], np.array([BROKEN_OFF], np.int8)))
+        self._note_changes(position.tolist(), row["episode_step"].tolist(), [BROKEN_OFF])
         return row, position
 
     def window(self, positions: Tensor) -> Window:
@@ -143,13 +146,22 @@ class ReplayStorage:
         return {name: torch.from_numpy(count) for name, count in counts.items()} | {f"rows{i}": x for i, x in pieces}
 
     def edits(self) -> dict[str, int]:
-        """How often each large tensor of `state` has been written to. At 0 it is still blank."""
-        return {f"rows{piece}": count for piece, count in enumerate(self._edits.tolist())}
+        """A count for each large tensor of `state`, which grows whenever it is written to. At 0 it is still blank."""
+        laps, newest = np.divmod(self._written, self.depth)
+        starts = np.minimum(np.arange(len(self._edits) + 1) * self._piece_rows, self.size)
+        times_below = -((np.arange(self._streams) - starts[:, None]) // self._streams)  # by piece and stream
+        written = np.diff((laps * times_below + np.minimum(newest, times_below)).sum(1))
+        return {f"rows{piece}": count for piece, count in enumerate((written + self._edits).tolist())}
 
-    def _pattern(self, steps: NDArray[np.int32]) -> NDArray[np.int32]:
+    def _note_changes(self, positions: list[int], steps: list[int], endings: list[int]) -> None:
         """Beyond an episode's first steps, what a row opens repeats with the stride."""
-        after = self._after
-        return np.minimum(steps, after if self._stride == 1 else after + (steps - after) % self._stride)
+        offsets, size, after, stride = self._offsets, self.size, self._after, self._stride
+        self._appends += 1
+        self._changes += [
+            ((position + offset) % size, opens)
+            for position, step, ending in zip(positions, steps, endings, strict=True)
+            for offset, opens in offsets[ending][step if step < after else after + (step - after) % stride]
+        ]
 
     def _moved(self, positions: Tensor, steps: Tensor) -> Tensor:
         return positions.add(steps, alpha=self._streams) % self.size

@@ -18,6 +18,7 @@ class ValidIndices:
         # On a CPU these share the arrays' memory; elsewhere they are copies, which `mirror` keeps up to date.
         self.positions = torch.from_numpy(self._positions).to(device)
         self.count = torch.from_numpy(self._count).to(device)
+        self._views = self._positions.data, self._slots.data, self._count.data  # quicker than arrays, one by one
         self._is_copy = device != torch.device("cpu")
         self._touched: set[int] = set()
 
@@ -26,9 +27,9 @@ class ValidIndices:
 
     def track(self, changes: Changes) -> None:
         """The order of the list decides what is drawn, so the changes are made one after another."""
-        positions, slots, count = self._positions.data, self._slots.data, len(self)  # quicker than arrays, one by one
+        (positions, slots, counts), count = self._views, len(self)
         touched = self._touched if self._is_copy else set()
-        for position, opens in zip(changes.positions.tolist(), changes.opens.tolist(), strict=True):
+        for position, opens in changes:
             slot = slots[position]
             if opens and slot < 0:
                 positions[count], slots[position] = position, count
@@ -39,7 +40,7 @@ class ValidIndices:
                 moved = positions[count]
                 positions[slot], slots[moved], slots[position] = moved, slot, -1
                 touched.add(slot)
-        self._count[0] = count
+        counts[0] = count
 
     def contains(self, positions: Tensor) -> bool:
         asked = positions.cpu().numpy()

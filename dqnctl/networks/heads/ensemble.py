@@ -17,7 +17,7 @@ PRIOR_UNITS = 64
 class Ensemble(Head):
     """Each member learns its own values, on top of a fixed random function. They disagree where data is scarce."""
 
-    hot = True
+    hot, loss_degree = True, 2
     prior_in: Tensor
     prior_phase: Tensor
     prior_out: Tensor

@@ -10,6 +10,7 @@ from dqnctl.networks.heads.head import Head
 
 class Quantile(Head):
     hot = outputs_are_returns = True
+    loss_degree = 1
 
     def __init__(self, quantiles: int, rescaling: ValueScale) -> None:
         super().__init__()

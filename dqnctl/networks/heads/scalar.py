@@ -23,7 +23,7 @@ def squared(value: Tensor, target: Tensor) -> Tensor:
 
 class Scalar(Head):
     hot = outputs_are_returns = True
-    width = 1
+    width, loss_degree = 1, 2
 
     def __init__(self, rescaling: ValueScale) -> None:
         super().__init__()

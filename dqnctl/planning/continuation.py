@@ -15,7 +15,7 @@ from dqnctl.config.layer import Layer, nested, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.migrations import FORMAT_VERSION
 from dqnctl.config.presets import Preset, load_preset, stack
-from dqnctl.config.schema import Config
+from dqnctl.config.schema import Config, CustomEntry
 from dqnctl.config.scopes import Defines
 from dqnctl.core import user_code
 from dqnctl.core.folder import CHECKPOINT, load_command
@@ -43,7 +43,7 @@ def refuse_changes(settings: Settings, may_change: Callable[[str], bool], why: s
         if origin.chosen and not may_change(key):
             value = settings.value(key)
             is_judged_by_its_keys = isinstance(origin.inherited, dict) and isinstance(value, Section)
-            if not is_judged_by_its_keys and not (is_code(origin.inherited) and value in settings.config.code):
+            if not is_judged_by_its_keys and not _has_moved(origin.inherited, value, settings.config):
                 raise settings.error(f"{key} {why}", key)
 
 
@@ -139,6 +139,17 @@ def finished(folder: Path, header: Header, config: Config) -> Result | None:
     return Result(
         folder, step, train_state.updates, train_state.episodes, train_state.seconds, final, best_in(folder), stopped_by
     )
+
+
+def _has_moved(stored: Any, value: Any, config: Config) -> bool:
+    """Whether the value names the stored code anew. A list must keep its classes' names, order and arguments."""
+    if value and isinstance(value, list) and all(isinstance(entry, CustomEntry) for entry in value):
+        before, now = (
+            [(entry["type"].rpartition(":")[2], entry.get("kwargs", {})) for entry in entries]
+            for entries in (stored, [entry.model_dump(mode="json") for entry in value])
+        )
+        return before == now
+    return is_code(stored) and value in config.code
 
 
 def _names_code(value: Any, references: list[str]) -> bool:

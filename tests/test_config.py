@@ -30,14 +30,15 @@ def test_later_layers_win():
 
 def test_a_new_type_drops_only_the_keys_that_it_lacks():
     values = plan("extends: keras-rl-cartpole", "learner.optimizer.lr=0.5", "learner.optimizer.type=sgd").values()
-    assert values["learner"]["optimizer"] == {"type": "sgd", "lr": 0.5}
+    assert values["learner"]["optimizer"] == {"type": "sgd", "lr": 0.5, "weight_decay": 0}
     assert plan(BARE, "learner.target=none").values()["learner"]["target"] == {"type": "none"}
     assert plan(BARE, "learner.optimizer.type=rmsprop").config.learner.optimizer.eps == 1e-5
 
 
 def test_a_schedule_can_be_changed_in_part_and_its_share_becomes_steps():
-    config = plan(BARE, "policy.epsilon.end=0.2", "policy.epsilon.steps=25%", "run.steps=8000").config
-    assert settled(config, has_image=False).policy.epsilon.model_dump() == {"start": 1.0, "end": 0.2, "steps": 2000}
+    planned = plan("extends: dqn-cartpole", "policy.epsilon.end=0.2", "policy.epsilon.steps=25%", "run.steps=8000")
+    epsilon = settled(planned.config, planned.factory.traits).policy.epsilon
+    assert (epsilon.start, epsilon.end, epsilon.steps) == (1.0, 0.2, 2000)
 
 
 @pytest.mark.parametrize("million", ["1e6", "1_000_000", "1.0e+6", "'1000000'", "01000000"])
@@ -60,7 +61,10 @@ def test_a_file_as_windows_saves_it(encoding):
         ("learner:\n  gama: 0.9", "my.yaml:3: learner.gama is not a setting. Did you mean learner.gamma?"),
         ("learner:\n  lr: 0.1", "my.yaml:3: learner.lr is not a setting. Did you mean learner.optimizer.lr?"),
         ("learner:\n  gamma: 0.9\n  gamma: 0.8", "my.yaml:4: learner.gamma is given twice (first at my.yaml:3)"),
-        ("learner: {gamma: 1.5}", "my.yaml:2: learner.gamma must be a number from 0 to 1, not 1.5"),
+        (
+            "learner: {gamma: 1.5}",
+            "my.yaml:2: learner.gamma must be a number from 0 to 1 or {start, end, steps, shape}, not 1.5",
+        ),
         ("learner: {gamma: .nan}", "learner.gamma must be a number from 0 to 1"),
         (
             "learner: {loss: hubert}",
@@ -75,16 +79,16 @@ def test_a_file_as_windows_saves_it(encoding):
         ("policy: {type: softmax, epsilon: 0.1}", "my.yaml:2: policy.epsilon has no effect with type softmax"),
         ("policy: {type: softmax, temperature: {start: 1}}", "policy.temperature also needs end and steps"),
         ("eval: {episodes: 0, every: 5}", "my.yaml:2: eval.every has no effect"),
-        ("learner: {double: true, target: none}", "learner.double has no effect"),
-        ("learner: {double: true, munchausen: true}", "Set one of them to false"),
+        ("extends: dqn-cartpole\nlearner: {double: true, target: none}", "learner.double has no effect"),
+        ("extends: dqn-cartpole\nlearner: {double: true, munchausen: true}", "Munchausen averages"),
         ("learner: {munchausen: {alpha: 2}}", "learner.munchausen.alpha must be a number from 0 to 1"),
         ("network: {noisy: 0.5}", "network.noisy must be false, true or {sigma}"),
         ("policy: {type: greedy}", "my.yaml:2: this agent would never explore"),
         ("policy: {epsilon: {start: 0, end: 0}}", "would never explore"),
         ("network: {head: {type: categorical, v_min: 200}}", "v_min must be below v_max"),
         ("network: {head: {atoms: 11}}", "network.head.atoms has no effect with type scalar"),
-        ("network: {head: quantile}\nlearner: {loss: huber}", "a quantile head has a loss of its own"),
-        ("network: {hidden: [], layer_norm: true}", "there are no hidden layers"),
+        ("network: {head: quantile}\nlearner: {loss: huber}", "the head quantile has a loss of its own"),
+        ("extends: dqn-cartpole\nnetwork: {hidden: [], layer_norm: true}", "there are no hidden layers"),
         ("memory: {alpha: 0.3}", "memory.alpha has no effect with type uniform"),
         ("memory: {type: rank, law: linear, alpha: 0.3}", "the linear law has no exponent"),
         ("memory: {type: proportional, importance_sampling: no, beta: 1}", "importance sampling is off"),
@@ -178,3 +182,9 @@ def test_settings_may_be_a_mapping_or_nothing(tmp_path):
     for key, value in {"learner.gamma": 7, "env.kwargs.rule": object(), "learner.gama": 0.9}.items():
         with pytest.raises(InputError, match=f"the settings: {key} "):
             load_preset({"env.id": "CartPole-v1", key: value})
+
+
+def test_what_an_earlier_format_left_unused_does_not_come_from_the_recipe():
+    stored = {"env": {"id": "CartPole-v1"}, "learner": {"target": {"type": "none"}}}
+    learner = load_preset(None, ["learner.target=hard"], unset=stored).config.learner
+    assert (learner.target.every, learner.double) == (250, False)

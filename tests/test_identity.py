@@ -44,7 +44,8 @@ class Shop(gymnasium.Env):
         return self.np_random.random(1, np.float32), reward, self.steps == 3, False, {}
 '''
 PRESET = """
-env: {id: "shop.py:Shop"}
+extends: dqn-cartpole
+env: {id: "shop.py:Shop", streams: 1}
 network: {hidden: [4]}
 memory: {capacity: 100, warmup: 10}
 policy: {epsilon: 0.5}

@@ -25,6 +25,7 @@ class Layer:
     folder: Path = Path()  # which the files that it names are relative to
     places: dict[Key, str] = field(default_factory=dict)
     blanks: set[Key] = field(default_factory=set)  # keys with nothing after them, as opposed to `null`
+    warning: str | None = None  # what its file asked for, and its values could not carry over
 
     def where(self, key: Key) -> str:
         return self.places.get(key, self.name)

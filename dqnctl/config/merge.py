@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from dqnctl.config import sb3
 from dqnctl.config.fields import CUSTOM_TYPE, is_plain_section, kinds_in, types_of, variant, walk
 from dqnctl.config.kinds import (
     Arguments,
@@ -45,6 +46,7 @@ class Settings:
     def __init__(self, layers: list[Layer]) -> None:
         self.origins: dict[str, Provenance] = {}
         self.named_code: set[str] = set()  # by the user, as opposed to by a checkpoint
+        self.warnings = [layer.warning for layer in layers if layer.warning]
         values: dict[str, Any] = {}
         for rank, layer in enumerate(layers):
             values = _Merger(layer, rank, self.origins, self.named_code).section(Config, values, layer.values, ())
@@ -163,7 +165,8 @@ class _Merger:
         dotted = ".".join(key)
         nearby = [".".join((*key[:-1], known)) for known in section.model_fields]
         elsewhere = [".".join(known) for known, _, _ in walk(Config) if known[-1] == name]
-        guess = elsewhere[:1] or [k for k in nearby if did_you_mean(name, [k.rpartition(".")[2]])]
+        similar = [known for known in nearby if did_you_mean(name, [known.rpartition(".")[2]])]
+        guess = [sb3.SETTINGS[name]] if name in sb3.SETTINGS else elsewhere[:1] or similar
         hint = f" Did you mean {guess[0]}?" if len(guess) == 1 else did_you_mean(dotted, guess)
         raise self._error(key, f"is not a setting.{hint or ' Known here: ' + ', '.join(section.model_fields) + '.'}")
 

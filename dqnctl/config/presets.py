@@ -13,6 +13,7 @@ from dqnctl.config.budget import lengths_for_more_steps
 from dqnctl.config.layer import Layer, nested, read_file, read_mapping, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.migrations import FORMAT_VERSION, migrated
+from dqnctl.config.zoo import is_zoo_file, zoo_layer
 from dqnctl.errors import InputError, did_you_mean
 
 MAX_EXTENDS = 20
@@ -30,9 +31,10 @@ def built_in() -> dict[str, Path]:
 
 
 def load_preset(preset: Preset, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Settings:
-    """`unset` has values to take in place of the defaults."""
+    """`unset` has values to take in place of the defaults. They are of a format that had no default recipe."""
     below = [Layer("the stored run", unset, from_user=False)] if unset else []
-    return stack([*below, *_layers(preset), read_overrides(overrides)])
+    first, *later = *_layers(preset), read_overrides(overrides)
+    return stack([*below, zoo_layer(first, later) if is_zoo_file(first) else first, *later], with_recipe=not unset)
 
 
 def run_name(preset: Preset, env_id: str) -> str:
@@ -45,9 +47,9 @@ def env_name(env_id: str) -> str:
     return re.sub(r"[^\w-]+", "-", env_id.rpartition(":")[2])
 
 
-def stack(layers: list[Layer], under_way: bool = False) -> Settings:
+def stack(layers: list[Layer], under_way: bool = False, with_recipe: bool = True) -> Settings:
     """Merges the layers over the defaults that go with their choices. `under_way` is for a run that goes on."""
-    layers = [*defaults.under(layers), *layers]
+    layers = [*(x for x in defaults.under(layers) if with_recipe or x.name != "the default recipe"), *layers]
     settings = Settings(layers)
     if lengths := lengths_for_more_steps(settings, under_way):
         return Settings([*layers, Layer("the larger budget", nested(lengths), from_user=False)])

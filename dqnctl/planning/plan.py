@@ -1,5 +1,6 @@
 """Checks a preset against its env and this machine, before torch is imported or a folder is made."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -18,6 +19,7 @@ from dqnctl.config.presets import Preset, load_preset
 from dqnctl.config.rules import refuse_contradictions, support
 from dqnctl.config.unused import EnvTraits, refuse_unused_choices, unused_keys
 from dqnctl.core import user_code
+from dqnctl.core.progress import RunWarning
 from dqnctl.core.spaces import Spaces
 from dqnctl.envs import EnvFactory, make_factory
 from dqnctl.errors import InputError, missing_extra
@@ -70,6 +72,8 @@ class Plan:
 def plan_run(preset: Preset, overrides: Iterable[str] = (), unset: dict[str, Any] | None = None) -> Plan:
     settings = load_preset(preset, overrides, unset)
     user_code.trust(settings.named_code, remember=True)
+    for message in settings.warnings:
+        warnings.warn(message, RunWarning, stacklevel=2)
     return plan_settings(settings)
 
 

@@ -6,8 +6,10 @@ import pytest
 from helpers import cli, table
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from test_groups import write_run
 
 import dqnctl
+from dqnctl.experiments import statistics
 from dqnctl.loggers.records import find_records, grouped
 from dqnctl.viz.curves import draw
 
@@ -73,3 +75,57 @@ def test_a_custom_metric_gets_a_chart_and_a_run_goes_on_under_another_heading(tr
     assert [(row["q_mean"] is None, row["kl, in nats"] is None) for row in rows] == [(1, 0), (1, 0), (0, 1)]
     drawn = charts(run)
     assert list(drawn)[-2:] == ["Epsilon", "kl, in nats"] and len(drawn["kl, in nats"].lines[0].get_xdata()) == 2
+
+
+@pytest.fixture
+def figure(monkeypatch):
+    """Gives the figure that `plot` would have written."""
+    saved = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, path, **_: (saved.append(self), path.touch()))
+
+    def figure(runs, **options):
+        dqnctl.plot(runs, "plot.png", overwrite=True, **options)
+        return saved[-1]
+
+    return figure
+
+
+def legend(figure):
+    return [text.get_text() for text in figure.legends[0].texts]
+
+
+def test_panels_labels_and_an_interval_as_the_band(figure):
+    for seed in range(7):
+        name, gamma = ("five", 0.9) if seed < 5 else ("two", 0.8)
+        write_run(f"runs/{name}/seed-{seed}", [], f"run.seed={seed} learner.gamma={gamma}")
+        rows = f"1000,0,\n2000,{int(seed % 5 == 0)},4\n"
+        Path(f"runs/{name}/seed-{seed}/evals.csv").write_text(f"step,mean,info.cost\n{rows}")
+    drawn = figure("runs", panels=["eval.info.cost", "eval"], labels=["$A$", "B"], band="interval")
+    cost, returns = drawn.axes
+    assert (cost.get_title("left"), cost.lines[0].get_xydata().tolist()) == ("Evaluation cost", [[2000, 4]])
+    # Of five redraws, three or more are the 1 with a probability of 5.8%, and four or more with 0.7%.
+    assert [band.get_paths()[0].vertices[:, 1].max() for band in returns.collections] == pytest.approx([0.6, 1])
+    assert legend(drawn) == ["$A$", "B (mean and range of 2)"]
+    assert not figure("runs", panels=["eval"], band="none").axes[0].collections
+    with pytest.raises(dqnctl.InputError, match=r"They have eval, eval\.info\.cost"):
+        figure("runs", panels=["loss"])
+    with pytest.raises(dqnctl.InputError, match="in this order: five; two"):
+        figure("runs", labels=["A"])
+
+
+def test_a_profile_puts_envs_on_one_scale_and_weighs_them_alike(figure):
+    finals = {"a/CartPole-v1": [500], "a/Acrobot-v1": [-100, -300], "b/CartPole-v1": [100], "b/Acrobot-v1": [-500]}
+    for name, means in finals.items():
+        for seed, mean in enumerate(means):
+            write_run(f"{name}/seed-{seed}", [0, 0, mean], f"run.seed={seed} env.id={name[2:]}")
+    drawn = figure(["a", "b"], profile=True, band="none")
+    first, second = (line.get_xydata().tolist() for line in drawn.axes[0].lines)
+    assert first[1:] == [[0, 1], [0.5, 0.75], [1, 0]] and [y for _, y in second] == [1, 0, 0, 0]
+    assert legend(drawn) == ["a", "b"]
+    low, high = statistics.profile_interval({"x": [0, 0, 0, 0, 1], "y": [1, 1]}, np.array([0.5]))
+    assert [*low, *high] == pytest.approx([0.5, 0.8])
+    with pytest.raises(dqnctl.InputError, match="no finished run on Acrobot-v1"):
+        figure(["a", "b/CartPole-v1"], profile=True)
+    write_run("a/other", [0, 0, 1], "learner.gamma=0.5")
+    with pytest.raises(dqnctl.InputError, match="more than one experiment on CartPole-v1"):
+        figure(["a", "b"], profile=True)

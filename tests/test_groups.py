@@ -14,7 +14,7 @@ from helpers import cli, same_state
 from test_docs import blocks
 
 import dqnctl
-from dqnctl.cli.tables import as_csv, as_text
+from dqnctl.cli.tables import as_csv, as_latex, as_text
 from dqnctl.experiments import statistics
 from dqnctl.experiments.groups import parse_seeds, resume_group, train_group
 from dqnctl.experiments.report import report
@@ -121,6 +121,61 @@ def test_a_report_takes_final_scores_groups_by_settings_and_keeps_names_as_text(
     assert report("runs/other", area=True)["groups"][0]["mean"] == 3.75
     assert r"=1+1\|\*x\*" in as_text(found, markdown=True)
     assert next(csv.DictReader(as_csv(found).splitlines()))["name"] == "'=1+1|*x*"
+
+
+def test_latex_keeps_names_as_text():
+    write_run(r"runs/[a]_50%&\input{x}--$", [0, 0, -1.5])
+    lines = as_latex(report("runs")).splitlines()
+    name = r"{[}a{]}\_50\%\&\textbackslash{}input\{x\}-{}-\$"
+    assert rf"1 & {name} & CartPole-v1 & 3,000 & 1 & $-$1.50 & $-$1.50 & $-$1.50 to $-$1.50 (range) \\" in lines
+    assert all(line.startswith(("%", "\\")) or line.endswith("\\\\") for line in lines if line)
+
+
+def test_a_report_shows_the_numbers_from_info_and_scores_by_one():
+    for seed, costs in enumerate([(8, "", 2), (6, 6, 6), (1, 1, "")]):
+        write_run(f"runs/seed-{seed}", [], f"run.seed={seed}")
+        rows = "".join(f"{1000 * index},{seed},{cost},1\n" for index, cost in enumerate(costs, 1))
+        Path(f"runs/seed-{seed}/evals.csv").write_text(f"step,mean,info.cost,info.won\n{rows}")
+    assert report("runs")["groups"][0]["info"] == {"won": 1}
+    found = report("runs", metric="info.cost")
+    assert (found["groups"][0]["mean"], found["left_out"]) == (4, ["runs/seed-2"])
+    assert report("runs/seed-0", area=True, metric="info.cost")["groups"][0]["mean"] == 5
+    assert "by info.cost" in as_text(found, markdown=False)
+    assert next(csv.DictReader(as_csv(found).splitlines()))["info.cost"] == "4.0"
+    with pytest.raises(dqnctl.InputError, match=r"Did you mean info\.cost"):
+        report("runs", metric="info.cots")
+
+
+def keep_evaluation(folder, mean, **others):
+    kept = {"returns": [mean], "mean": mean, "step": 3000, "weights": "last.safetensors", "seed": 0, "overrides": []}
+    Path(folder, "evaluations").mkdir()
+    Path(folder, "evaluations/test.json").write_text(json.dumps(kept | others))
+
+
+def test_a_named_evaluation_is_pooled_only_with_its_like():
+    rule = {"baselines": [{"name": "rule", "mean": 15}]}
+    unlike = [{"overrides": ["eval.epsilon=0.5"]}, {"seed": 1}, {"weights": "best.safetensors"}, {"returns": [1, 1]}]
+    for seed, others in enumerate([rule, rule | {"overrides": ["run.device=cpu"]}, *unlike, None]):
+        write_run(f"runs/seed-{seed}", [0, 0, 0], f"run.seed={seed}")
+        Path(f"runs/seed-{seed}/run.json").write_text('{"stopped_by": "steps"}')
+        if others:
+            keep_evaluation(f"runs/seed-{seed}", 10 + 20 * seed, **others)
+    found = report("runs", evaluation="test")
+    first = found["groups"][0]
+    assert [group["runs"] for group in found["groups"]] == [2, 1, 1, 1, 1] and found["left_out"] == ["runs/seed-6"]
+    assert first["baselines"] == [{"name": "rule", "mean": 15, "difference": 5, "runs_above": 1}]
+    assert (first["mean"], first["beats"][1]) == (20, None) and "eval.epsilon=0.5" in as_text(found, markdown=False)
+    with pytest.raises(dqnctl.InputError, match="They have: test"):
+        report("runs", evaluation="tset")
+
+
+def test_an_evaluation_from_before_a_run_went_on_is_not_counted(train):
+    run = train("CartPole-v1").run
+    keep_evaluation(run, 7, step=200)
+    assert report(run, evaluation="test")["groups"][0]["mean"] == 7
+    dqnctl.resume(run, ["run.steps=210"])
+    with pytest.raises(dqnctl.InputError, match="evaluate them again"):
+        report(run, evaluation="test")
 
 
 def test_atari_games_are_pooled_on_the_human_scale():

@@ -4,12 +4,13 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 
 import optuna
 import pytest
-from helpers import Notes, cli
+from helpers import ROOT, Notes, cli
 from test_docs import blocks
 
 import dqnctl
@@ -29,20 +30,20 @@ tune: {sampler: grid, pruner: %s, space: {learner.optimizer.lr: [0, 0.5], learne
 """
 
 
-def best_found(sampler, seed, prunes=False):
+def best_found(sampler, seed, prunes=False, sign=1):
     axes = {"x": {"low": -5.0, "high": 5.0}, "y": {"low": 1e-4, "high": 1.0, "log": True}, "z": [0, 1, 2, 3]}
     space = Space(Tune(sampler=sampler, space=axes))
-    study = optuna.create_study(sampler=space.sampler(seed), direction="maximize")
+    study = optuna.create_study(sampler=space.sampler(seed), direction="maximize" if sign > 0 else "minimize")
     for _ in range(60):
         trial = study.ask(space.distributions)
         x, y, z = space.values(trial.params).values()
-        score = -((x - 1) ** 2) - (y**0.25 - 0.3) ** 2 * 25 - (z - 2) ** 2
+        score = -sign * ((x - 1) ** 2 + (y**0.25 - 0.3) ** 2 * 25 + (z - 2) ** 2)
         if prunes and trial.number % 10:
             trial.report(score, 1)
             study.tell(trial, state=optuna.trial.TrialState.PRUNED)
         else:
             study.tell(trial, score)
-    return max(trial.value for trial in study.trials)
+    return max(sign * trial.value for trial in study.trials)
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
@@ -50,6 +51,11 @@ def best_found(sampler, seed, prunes=False):
 def test_each_sampler_beats_random_search(sampler):
     found, by_chance = (median(best_found(name, seed) for seed in range(9)) for name in (sampler, "random"))
     assert found > by_chance
+
+
+@pytest.mark.parametrize("sampler", ["cmaes", "pso"])
+def test_our_samplers_minimize_as_they_maximize(sampler):
+    assert best_found(sampler, 0, sign=-1) == best_found(sampler, 0)
 
 
 def test_cma_es_learns_from_pruned_trials():
@@ -119,7 +125,8 @@ def test_of_trials_with_the_top_score_the_steadiest_comes_first():
         name: optuna.create_trial(value=final, intermediate_values=dict(enumerate(curve)))
         for name, (final, curve) in curves.items()
     }
-    assert sorted(trials, key=lambda name: _merit(trials[name]), reverse=True) == ["steady", "lucky", "lower"]
+    study = optuna.create_study(direction="maximize")
+    assert sorted(trials, key=lambda name: _merit(study, trials[name]), reverse=True) == ["steady", "lucky", "lower"]
 
 
 class InThisProcess:
@@ -134,7 +141,7 @@ class InThisProcess:
         self.job = job
 
     def listen(self, hear):
-        hear(self.job, carry_out(self.job, Reporter(lambda message: hear(self.job, message))))
+        hear(self.job, carry_out(self.job, Reporter(lambda message: hear(self.job, message), self.job)))
 
 
 @pytest.fixture
@@ -222,7 +229,7 @@ def test_a_study_goes_on_under_other_execution_settings_but_not_with_other_code(
     with pytest.raises(dqnctl.InputError, match=r"learner\.batch_size was 2 and is now 3"):
         search("learner.batch_size=3")
     with pytest.raises(dqnctl.InputError, match="tune has changed"):
-        search("tune.sampler=tpe")
+        search("tune.direction=minimize")
     Path("pay.py").write_text("PAY = 50\n")
     with pytest.raises(dqnctl.InputError, match=r"pay\.py has changed"):
         search(trials=3)
@@ -253,3 +260,57 @@ def test_a_study_as_version_0_3_wrote_it_goes_on_and_is_not_unpickled(search):
     Path("shop.py").write_text(source)
     result = search("run.threads=1", trials=3)
     assert (result.trials, result.best_value) == (3, pytest.approx(0.004)) and not Path("unpickled").exists()
+
+
+def test_a_study_that_version_0_3_wrote_keeps_the_defaults_of_its_time(search):
+    shutil.copytree(ROOT / "tests/stored/format-2-study", "old")
+    with closing(sqlite3.connect("old/study.db")) as database:
+        database.executescript(Path("old/study.sql").read_text())
+    notes = Notes()
+    assert search(trials=2, out="old", preset="old/preset.yaml", watcher=notes).trials == 2
+    assert "An earlier dqnctl" in notes.text and "with 1 trials" in notes.text
+    for preset in ("old/trials/1/config.yaml", "old/best.yaml"):
+        config = plan_run(preset).config
+        assert (config.learner.double, config.network.normalize, config.env.streams) == (False, False, 1)
+    with pytest.raises(dqnctl.InputError, match=r"learner\.double was false and is now true"):
+        search("learner.double=true", out="old", preset="old/preset.yaml")
+
+
+def test_a_study_follows_its_renamed_folder(search):
+    class Renames(dqnctl.Watcher):
+        def note(self, message):
+            if message.startswith("Trial 0"):
+                Path("study").rename("second")
+            if message.startswith("Running the best"):
+                Path("second").rename("third")
+
+    result = search(trials=2, watcher=Renames())
+    assert (result.trials, result.best_preset.resolve()) == (2, Path("third/best.yaml").resolve())
+    assert not Path("study").exists() and not Path("second").exists() and Path("third/trials/1").exists()
+
+
+def test_a_study_minimizes_a_number_from_info_and_prunes_by_it(search):
+    Path("costs.py").write_text(
+        "import toys\n"
+        "class Costs(toys.OneState):\n"
+        "    def __init__(self, cost=0): super().__init__([-cost], 1); self.cost = cost\n"
+        "    def info(self): return {'cost': self.cost}\n"
+    )
+    Path("costs.yaml").write_text(
+        """
+        extends: shop.yaml
+        env: {id: "costs.py:Costs"}
+        eval: {every: 8}
+        tune:
+          {objective: info.cost, direction: minimize, sampler: grid, pruner: successive_halving,
+           space: {env.kwargs.cost: [1, 2, 3, 4]}}
+        """
+    )
+    result = search(trials=4, preset="costs.yaml")
+    assert (result.best_settings, result.best_value) == ({"env.kwargs.cost": 1}, 1) and result.pruned
+    trials = optuna.load_study(study_name="dqnctl", storage="sqlite:///study/study.db").trials
+    assert all(trial.intermediate_values == {1: trial.params["env.kwargs.cost"] + 1} for trial in trials)
+    with pytest.raises(dqnctl.InputError, match=r"no info\.cots .* Did you mean info\.cost"):
+        search("tune.objective=info.cots", out="typo", preset="costs.yaml")
+    with pytest.raises(dqnctl.InputError, match="not 'cost'"):
+        search("tune.objective=cost", out="typo", preset="costs.yaml")

@@ -19,7 +19,7 @@ from dqnctl.cli.display import SECONDS_BETWEEN_LINES, Display, console, harmless
 from dqnctl.cli.options import Cluster, Jobs, Json, Overrides, Overwrite, Preset, library
 from dqnctl.core import folder as folders
 from dqnctl.core.files import unused_path
-from dqnctl.core.folder import holds_run, load_command
+from dqnctl.core.folder import load_command
 from dqnctl.core.formatting import format_number
 from dqnctl.core.progress import Progress
 from dqnctl.core.signals import exit_status
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 class Format(StrEnum):
     table = "table"
     markdown = "markdown"
+    latex = "latex"
     csv = "csv"
     json = "json"
 
@@ -71,35 +72,30 @@ def follow_group(training: Callable[[PoolDisplay], "GroupResult"], as_json: bool
     raise typer.Exit(exit_status(result.stopped_by) if result.stopped_by else int(bool(failed)))
 
 
-def evaluate_group(
-    group: Path, overrides: list[str], episodes: int | None, seed: int, trust_code: bool, as_json: bool
-) -> None:
-    from dqnctl.experiments.groups import members_of
-
-    runs = []
-    with library():
-        for folder in filter(holds_run, (group / name for name in members_of(group))):
-            agent = dqnctl.load(folder, overrides, trust_code)
-            runs.append((folder, agent.step, dqnctl.evaluate(agent, episodes, seed)))
-    if as_json:
-        print(json.dumps({"runs": [{"run": str(folder), "step": step, **x.summary()} for folder, step, x in runs]}))
-    else:
-        print(harmless("\n".join(f"{folder}, from step {step:,}: return {x}" for folder, step, x in runs)))
-
-
 def plot(
     runs: Annotated[
         list[Path] | None, Argument(metavar="RUN...", help="Run folders, or folders of them. Default: the newest run.")
     ] = None,
     out: Annotated[Path | None, Option(help="A .png, .svg or .pdf file. Default: plot.png.")] = None,
     by_time: Annotated[bool, Option("--time", help="Against wall time instead of steps.")] = False,
+    panels: Annotated[str, Option(metavar="NAMES", help="Only these, as in eval,return,loss,info.cost.")] = "",
+    label: Annotated[list[str] | None, Option(help="A line's name in the legend. Give one for each line.")] = None,
+    band: Annotated[
+        str | None, Option(metavar="KIND", help="Around the seeds' mean: range, interval (95% bootstrap) or none.")
+    ] = None,
+    profile: Annotated[
+        bool, Option("--profile", help="Draw each folder's performance profile over its envs instead.")
+    ] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Draw learning curves, of runs that are finished or still going."""
     out = out or (Path("plot.png") if overwrite else unused_path(Path("plot.png")))
     with library():
-        dqnctl.plot(runs or folders.find_weights(None).parent, out, by_time, overwrite)
+        names = [name.strip() for name in panels.split(",") if name.strip()]
+        dqnctl.plot(
+            runs or folders.find_weights(None).parent, out, by_time, overwrite, names, label or [], band, profile
+        )
     say(f"Wrote {out}")
     if as_json:
         print(json.dumps({"out": str(out)}))
@@ -110,21 +106,29 @@ def report(
     area: Annotated[
         bool, Option("--area", help="Score the area under each run's evaluations, not the final one.")
     ] = False,
+    metric: Annotated[str, Option(help="What to score by: return, or a number such as info.cost.")] = "return",
+    evaluation: Annotated[
+        str | None, Option("--eval", metavar="NAME", help="Score the evaluation that each run keeps by this name.")
+    ] = None,
     form: Annotated[Format, Option("--format", help="How to print it.")] = Format.table,
     as_json: Json = False,
 ) -> None:
     """Compare runs: mean, IQM and confidence interval for each group of seeds."""
-    from dqnctl.cli.tables import as_csv, as_text
+    from dqnctl.cli.tables import as_csv, as_latex, as_text
     from dqnctl.experiments.report import report
 
     with library():
-        found = report(runs, area)
+        found = report(runs, area, metric, evaluation)
     if found["left_out"]:
-        say(f"Left out, for lack of a final evaluation: {', '.join(found['left_out'])}")
+        lacking = f"an evaluation {evaluation!r} made after their end" if evaluation else "a final evaluation"
+        lacking += f" with {metric}" * (metric != "return")
+        say(f"Left out, for lack of {lacking}: {', '.join(found['left_out'])}")
     if found["copies"]:
         say(f"Not counted again, as copies of other runs: {', '.join(found['copies'])}")
     if as_json or form is Format.json:
         print(json.dumps(found))
+    elif form is Format.latex:
+        print(harmless(as_latex(found)))
     else:
         print(harmless(as_csv(found) if form is Format.csv else as_text(found, form is Format.markdown)))
 

@@ -170,9 +170,9 @@ class _Channel:
 
 
 class _RemoteReporter(Reporter):
-    def __init__(self, channel: _Channel, folder: Path) -> None:
-        super().__init__(channel)
-        self._sender, self._reported_at = Sender(folder), -math.inf
+    def __init__(self, channel: _Channel, job: Job) -> None:
+        super().__init__(channel, job)
+        self._sender, self._reported_at = Sender(job.folder), -math.inf
         self._sender.changed()  # the driver has what came from there
 
     def logged(self, progress: Progress) -> None:
@@ -211,8 +211,9 @@ def _train(
             receiver.commit(names)
         except Exception as error:
             return "error", user_code.explained(error)
-        reporter = _RemoteReporter(channel, folder)
-        kind, content = run_job(replace(job, folder=folder), reporter)
+        here = replace(job, folder=folder)
+        reporter = _RemoteReporter(channel, here)
+        kind, content = run_job(here, reporter)
         reporter.deliver()
     if isinstance(content, Result):
         return kind, replace(content, run=job.folder)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,10 @@ from dqnctl.config.presets import Preset, env_name, run_name
 from dqnctl.core import folder as folders
 from dqnctl.core import user_code
 from dqnctl.core.files import write_text
-from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Watcher
 from dqnctl.distributed.cluster import refuse_unreachable
 from dqnctl.errors import InputError
-from dqnctl.experiments.pool import open_pool
+from dqnctl.experiments.pool import open_pool, placed
 from dqnctl.planning.continuation import job_overrides, plan_again, refuse_stranger
 from dqnctl.planning.plan import Plan, plan_run, plan_settings
 from dqnctl.training.jobs import Job
@@ -118,19 +117,12 @@ def _train(group: Path, runs: dict[str, Job], jobs: int | None, watcher: Watcher
             refuse_stranger(job.folder, job.values)
     with folders.locked(group) as pinned, open_pool(plan_settings(settings), len(runs), jobs, cluster, watcher) as pool:
         watcher.note(f"Training {len(runs)} runs in {group}, {pool.size} at a time")
-        for job in pool.run(_placed(runs, pinned), len(runs)):
+        for job in pool.run(placed(runs, pinned), len(runs)):
             if job.error:
                 watcher.note(f"{job.folder} failed: {job.error}")
             elif job.result and job.result.eval:
                 watcher.note(f"{job.result.run}: {job.result.eval} at step {job.result.steps:,}")
         return GroupResult(pinned.name, list(runs.values()), pool.stopped_by)
-
-
-def _placed(runs: dict[str, Job], group: PinnedFolder) -> Iterator[Job]:
-    """Each run goes where the group is when its turn comes, since the group may have been renamed by then."""
-    for name, job in runs.items():
-        job.folder = group.name / name
-        yield job
 
 
 def _with_seed(plan: Plan, seed: int) -> Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
+from dqnctl.core.pinned import PinnedFolder
 from dqnctl.core.progress import Watcher
 from dqnctl.core.signals import DeferredSignals
 from dqnctl.distributed.cluster import joined
@@ -12,7 +13,7 @@ from dqnctl.planning.plan import Plan
 from dqnctl.training.jobs import ENDINGS, Executor, Job, Message
 
 Verdict = Callable[[Job, int, float], bool]
-"""Whether a job goes on after an evaluation, from its step and mean."""
+"""Whether a job goes on after an evaluation, from its step and score."""
 
 
 class Pool:
@@ -52,6 +53,13 @@ class Pool:
                     return
                 self._workers.listen(hear)
                 yield from ended[done:]
+
+
+def placed(runs: dict[str, Job], parent: PinnedFolder) -> Iterator[Job]:
+    """Each run goes where its parent is when its turn comes, since that may have been renamed by then."""
+    for name, job in runs.items():
+        job.folder = parent.name / name
+        yield job
 
 
 @contextmanager

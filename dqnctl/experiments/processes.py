@@ -82,4 +82,5 @@ def _serve(pipe: Connection, stop: Connection, cores: int, trusted: list[str]) -
     threading.Thread(target=await_stop, daemon=True).start()
     with suppress(EOFError, OSError), redirect_stdout(sys.stderr):
         while True:
-            send(carry_out(pipe.recv(), Reporter(send)))
+            job = pipe.recv()
+            send(carry_out(job, Reporter(send, job)))

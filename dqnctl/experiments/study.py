@@ -1,36 +1,44 @@
 """A study's folder: what it was started with, and which of the files there are the study's to use or replace."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from hashlib import sha256
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 import optuna
+from sqlalchemy import NullPool
 
 from dqnctl.checkpointing.header import read_header
 from dqnctl.config import schema
-from dqnctl.config.fields import flat, scope_of
-from dqnctl.config.layer import Layer
-from dqnctl.config.presets import stack
-from dqnctl.config.scopes import Defines
+from dqnctl.config.identity import Code, Identity
+from dqnctl.config.migrations import FORMAT_VERSION, migrated
 from dqnctl.core import folder as folders
 from dqnctl.core.files import write_text
+from dqnctl.core.pinned import PinnedFolder
 from dqnctl.errors import InputError
-from dqnctl.experiments.space import as_overrides
 from dqnctl.loggers.manifest import read_manifest
+from dqnctl.planning.continuation import job_overrides
+from dqnctl.planning.plan import Plan
 from dqnctl.training.jobs import Job
 
 NAME = "dqnctl"  # of the study within its database
 WINNER, HISTORY, IMPORTANCE, TRIALS, FINALS = OUTPUTS = "best.yaml", "history.png", "importance.png", "trials", "finals"
 
 
+def started_with(out: Path | None) -> tuple[dict[str, Any], int]:
+    """The settings of the study that is in `out`, if there is one, and the format that it stored them in."""
+    asked = None
+    if out and (out / folders.STUDY).exists() and _holds_study(out / folders.STUDY):
+        asked = optuna.load_study(study_name=NAME, storage=_storage(PinnedFolder(out))).user_attrs.get("asked")
+    return (_settings(asked), asked.get("format", 2)) if asked else ({}, FORMAT_VERSION)
+
+
 def claim(out: Path | None, name: str) -> Path:
-    """The folder of the study that is in `out`, or else of a new one."""
+    """The folder of the study that is in `out`, which `started_with` has checked, or else of a new one."""
     if out and (out / folders.STUDY).exists():
-        _refuse_other_database(out / folders.STUDY)
         return out
     if out and (taken := [output for output in OUTPUTS if (out / output).exists()]):
         raise InputError(f"A study in {out} would overwrite {taken[0]}. Give another --out.")
@@ -38,31 +46,32 @@ def claim(out: Path | None, name: str) -> Path:
 
 
 class StudyFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, pinned: PinnedFolder, direction: Literal["maximize", "minimize"]) -> None:
         """The caller has claimed the folder, and locked it."""
-        self.path, storage = path, f"sqlite:///{quote(str((path / folders.STUDY).resolve()))}"
-        self.study = optuna.create_study(storage=storage, study_name=NAME, direction="maximize", load_if_exists=True)
+        self.pinned, storage = pinned, _storage(pinned)
+        self.study = optuna.create_study(storage=storage, study_name=NAME, direction=direction, load_if_exists=True)
 
-    def require_settings(self, settings: dict[str, Any], tune: schema.Tune) -> None:
-        """Trials compare only if they share all that defines the task and the experiment."""
-        asked = {"settings": settings, "tune": tune.model_dump(mode="json")}
-        earlier = self.study.user_attrs.get("asked", asked)
-        changes = _changes(self.path, earlier["settings"], settings)
-        if refused := _defining(changes) + ["tune has changed"] * (schema.Tune(**earlier["tune"]) != tune):
-            raise InputError(
-                f"The study in {self.path} was started with other settings: {'; '.join(refused)}. Give another --out."
-            )
-        self.study.set_user_attr("asked", earlier)
+    @property
+    def path(self) -> Path:
+        """Where it is now, as it may be renamed while the study runs."""
+        return self.pinned.name
 
-    def require_code(self, fingerprints: dict[str, str]) -> None:
-        """A study of version 0.3.0 has the fingerprints only in its trials."""
-        earlier = self.study.user_attrs.get("code") or read_manifest(self.trial_folder(0)).get("code", {})
-        if changed := [place for place, fingerprint in earlier.items() if fingerprints.get(place) != fingerprint]:
+    def require_same(self, settings: dict[str, Any], tune: schema.Tune, code: Code) -> None:
+        """Trials compare only if they share the settings and the code that define the task and the experiment."""
+        attributes = self.study.user_attrs
+        asked = attributes.get(
+            "asked", {"settings": settings, "tune": tune.model_dump(mode="json"), "format": FORMAT_VERSION}
+        )
+        # A study of version 0.3.0 has the fingerprints only in its trials.
+        earlier_code = attributes.get("code") or read_manifest(self.trial_folder(0)).get("code", {})
+        changes = Identity.of(_settings(asked), earlier_code).differences(Identity.of(settings, code))
+        if changes := changes + ["tune has changed"] * (schema.Tune(**asked["tune"]) != tune):
             raise InputError(
-                f"{changed[0]} has changed since the study in {self.path} was started, so new trials would not compare "
-                "with the earlier ones. Undo the change, or give another --out."
+                f"The study in {self.path} was started with other settings or code, so new trials would not compare "
+                f"with the earlier ones: {'; '.join(changes)}. Undo that, or give another --out."
             )
-        self.study.set_user_attr("code", fingerprints)
+        self.study.set_user_attr("asked", asked)
+        self.study.set_user_attr("code", code)
 
     def refuse_other_trials(self) -> None:
         """A worker would go on with any run that it finds in the folder of a trial that is still to come."""
@@ -75,22 +84,21 @@ class StudyFolder:
     def trial_folder(self, trial: int) -> Path:
         return self.path / TRIALS / str(trial)
 
-    def final(self, trial: int, settings: dict[str, Any]) -> Job:
+    def final(self, name: str, plan: Plan) -> Job:
         """A finalist's run, which goes on if the study had begun it."""
-        folder = self.path / FINALS / f"trial-{trial}" / f"seed-{settings['run']['seed']}"
-        if not folders.holds_run(folder) or self.score(folder) is not None:
-            return Job(folder, settings)
+        if not folders.holds_run(folder := self.path / name):
+            return Job(folder, plan.values())
         train_state = read_header(folders.find_state(folder)).train_state
-        if not train_state or _defining(changes := _changes(folder, train_state.asked, settings)):
+        if not train_state or Identity.of(train_state.asked).differences(plan.identity()):
             raise _not_ours(folder)
-        return Job(folder, settings, as_overrides({key: now for key, (_, now) in changes.items()}))
+        return Job(folder, train_state.asked, job_overrides(folder, train_state.asked, plan))
 
-    def score(self, final: Path) -> float | None:
+    def score(self, final: str) -> float | None:
         """As it was when that run ended, whatever has become of its folder since."""
-        return self.study.user_attrs.get(final.relative_to(self.path).as_posix())
+        return self.study.user_attrs.get(final)
 
-    def set_score(self, final: Path, score: float) -> None:
-        self.study.set_user_attr(final.relative_to(self.path).as_posix(), score)
+    def set_score(self, final: str, score: float) -> None:
+        self.study.set_user_attr(final, score)
 
     def write_winner(self, preset: str) -> Path:
         """Into best.yaml or, where the user has edited that, into best-2.yaml and so on."""
@@ -102,33 +110,26 @@ class StudyFolder:
         return path
 
 
-def _refuse_other_database(path: Path) -> None:
-    """Optuna would add its tables, or a study, to any."""
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            is_empty = not database.execute("SELECT name FROM sqlite_master").fetchall()
-            is_ours = is_empty or database.execute("SELECT study_name FROM studies").fetchall() in ([], [(NAME,)])
-    except sqlite3.Error:
-        is_ours = False
-    if not is_ours:
+def _storage(folder: PinnedFolder) -> optuna.storages.RDBStorage:
+    """Each transaction connects anew, because SQLite cannot write through a connection once its file has moved."""
+    engine = {"creator": lambda: sqlite3.connect(folder.path / folders.STUDY), "poolclass": NullPool}
+    url = f"sqlite:///{quote(str((folder.path / folders.STUDY).resolve()))}"
+    return optuna.storages.RDBStorage(url, engine_kwargs=engine)
+
+
+def _holds_study(path: Path) -> bool:
+    """Refuses any database but an empty one or ours, since Optuna would add its tables, or a study, to it."""
+    studies = None
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+        has_tables = database.execute("SELECT name FROM sqlite_master").fetchall()
+        studies = has_tables and database.execute("SELECT study_name FROM studies").fetchall()
+    if studies not in ([], [(NAME,)]):
         raise InputError(f"{path} is not a study of dqnctl's, or is damaged. Give another --out.")
+    return bool(studies)
 
 
-def _changes(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Read through the schema, so that a setting which is newer than the study counts with its default."""
-    old, new = (
-        dict(flat(stack([Layer(str(folder), values, from_user=False)]).config.model_dump(mode="json")))
-        for values in (before, now)
-    )
-    return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
-
-
-def _defining(changes: dict[str, tuple[Any, Any]]) -> list[str]:
-    return [
-        f"{key} was {before} and is now {now}"
-        for key, (before, now) in changes.items()
-        if scope_of(key).defines is not Defines.EXECUTION
-    ]
+def _settings(asked: dict[str, Any]) -> dict[str, Any]:
+    return migrated(asked["settings"], asked.get("format", 2), asked["settings"])
 
 
 def _not_ours(folder: Path) -> InputError:

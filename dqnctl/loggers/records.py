@@ -20,7 +20,8 @@ from dqnctl.loggers.csv_log import Columns, read_table
 from dqnctl.loggers.history import history_in
 from dqnctl.loggers.manifest import calls_in, read_manifest
 
-NOT_SETTINGS = ("code", "history", "stopped")  # what else can set groups apart
+NOT_SETTINGS = ("code", "history", "stopped", "evaluation")  # what else can set groups apart
+RETURN, INFO = "return", "info."  # the usual metric, and how the names of the others begin
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Record:
     settings: dict[str, Any]  # those that apply, by dotted key
     identity: Identity
     manifest: dict[str, Any]
+    evaluation: str | None = None  # how it was evaluated, if it is judged by a named evaluation
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
@@ -81,9 +83,9 @@ def find_records(paths: Iterable[str | Path]) -> list[Record]:
 
 def without_copies(records: Sequence[Record]) -> list[Record]:
     """Copies of a run, and exact repeats of it, are one run. The one that got furthest stands for them."""
-    kept: dict[tuple[str, int], list[Record]] = defaultdict(list)
+    kept: dict[tuple[str, int, str | None], list[Record]] = defaultdict(list)
     for record in records:
-        same_seed = kept[record.identity.digest(), record.identity.seed]
+        same_seed = kept[record.identity.digest(), record.identity.seed, record.evaluation]
         if not any(record.is_copy_of(other) for other in same_seed):
             same_seed[:] = [*(other for other in same_seed if not other.is_copy_of(record)), record]
     originals = {record for same_seed in kept.values() for record in same_seed}
@@ -91,9 +93,9 @@ def without_copies(records: Sequence[Record]) -> list[Record]:
 
 
 def grouped(records: Sequence[Record], ignored: Sequence[str] = ()) -> list[Group]:
-    members: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
+    members: dict[tuple[str, str | None, str | None], list[Record]] = defaultdict(list)
     for record in without_copies(records):
-        members[record.identity.digest(ignored), record.stopped_early].append(record)
+        members[record.identity.digest(ignored), record.stopped_early, record.evaluation].append(record)
     differences = _differences([group[0] for group in members.values()], ignored)
     names = [_name([record.folder for record in group]) for group in members.values()]
     if len({*names}) < len(names) or not all(names):  # the folders do not tell them apart
@@ -102,7 +104,7 @@ def grouped(records: Sequence[Record], ignored: Sequence[str] = ()) -> list[Grou
 
 
 def listed(differences: dict[str, Any]) -> str:
-    phrases = {"code": "{1}", "history": "{1}", "stopped": "{0} {1}"}
+    phrases = {"code": "{1}", "history": "{1}", "stopped": "{0} {1}", "evaluation": "{1}"}
     given = {key: shown(value) for key, value in differences.items() if value is not None or key not in phrases}
     return ", ".join(phrases.get(key, "{0}={1}").format(key, value) for key, value in given.items())
 
@@ -115,6 +117,7 @@ def _differences(records: list[Record], ignored: Sequence[str]) -> list[dict[str
             "code": named_files(record.identity.code, shared_code) or None,
             "history": "; ".join(record.identity.history) or None,
             "stopped": record.stopped_early,
+            "evaluation": record.evaluation,
         }
         for record in records
     ]

@@ -1,5 +1,6 @@
 """One run among many, and what its worker reports."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,10 @@ from typing import Any, Protocol
 from dqnctl.config.layer import Layer, read_overrides
 from dqnctl.config.merge import Settings
 from dqnctl.config.presets import stack
+from dqnctl.core.folder import EVALS
 from dqnctl.core.progress import Progress, Result, Watcher
+from dqnctl.loggers.csv_log import read_table
+from dqnctl.loggers.records import RETURN
 from dqnctl.planning.plan import GIB, Plan
 
 Message = tuple[str, Any]
@@ -24,6 +28,7 @@ class Job:
     folder: Path
     values: dict[str, Any]
     overrides: list[str] = field(default_factory=list)
+    metric: str = RETURN  # that its evaluations are reported by
     # Filled in by the pool:
     progress: Progress | None = None
     result: Result | None = None
@@ -60,8 +65,8 @@ class Pruned(Exception):
 
 
 class Reporter(Watcher):
-    def __init__(self, send: Callable[[Message], object]) -> None:
-        self._send = send
+    def __init__(self, send: Callable[[Message], object], job: Job) -> None:
+        self._send, self._job = send, job
 
     def warn(self, message: str) -> None:
         self._send(("warning", message))
@@ -70,5 +75,7 @@ class Reporter(Watcher):
         self._send(("progress", progress))
 
     def evaluated(self, step: int, mean: float) -> None:
-        if not self._send(("evaluated", (step, mean))):
+        metric = self._job.metric
+        score = mean if metric == RETURN else float(read_table(self._job.folder / EVALS).get(metric, [math.nan])[-1])
+        if not math.isnan(score) and not self._send(("evaluated", (step, score))):
             raise Pruned(step)

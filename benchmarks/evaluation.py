@@ -1,7 +1,12 @@
-"""`dqnctl.evaluate` beside SB3's `evaluate_policy`, which plays with one env and with as many as dqnctl."""
+"""`dqnctl.evaluate` beside SB3's `evaluate_policy`, which plays with one env and with as many as dqnctl.
 
+With `record`, it instead times `record` and the baselines beside `evaluate`.
+"""
+
+import sys
 import tempfile
 import time
+import tracemalloc
 from collections import defaultdict
 from statistics import median
 
@@ -41,7 +46,35 @@ def compare(name, folder):
         print(f"  SB3 with {width} envs and threads={threads[width]}: {median(own):,.0f}, {ours / median(own):.2f}x")
 
 
-if __name__ == "__main__":
+def beside_evaluate(folder, episodes=200):
+    """Steps per second of CPU time, and the peak of Python's and NumPy's memory at ten times the episodes."""
+    agent = dqnctl.load(dqnctl.train("cartpole", ["run.steps=10000", "run.compile=false"], f"{folder}/run").run)
+    ways = {
+        "eval": lambda count: dqnctl.evaluate(agent, count),
+        "record, CSV": lambda count: dqnctl.record(agent, f"{folder}/steps.csv", count, overwrite=True),
+        "record, Parquet": lambda count: dqnctl.record(agent, f"{folder}/steps.parquet", count, overwrite=True),
+        "baseline, random": lambda count: dqnctl.evaluate(agent, count, baselines="random"),
+        "baseline, function": lambda count: dqnctl.evaluate(agent, count, baselines=lambda x: x[2] + x[3] > 0),
+    }
+    rates = {}
+    for name, play in ways.items():
+        play(2)  # for the imports
+        started = time.process_time()
+        played = play(episodes)
+        rates[name] = sum(sum(x.lengths) for x in (played, *played.baselines)) / (time.process_time() - started)
+        print(f"{name}: {rates[name]:,.0f} steps/s, {rates[name] / rates['eval']:.2f}x")
+    for count in (episodes, 10 * episodes):
+        tracemalloc.start()
+        steps = sum(ways["record, CSV"](count).lengths)
+        print(f"record, {count:,} episodes, {steps:,} steps: {tracemalloc.get_traced_memory()[1] / 2**20:.1f} MiB")
+        tracemalloc.stop()
+
+
+if __name__ == "__main__" and "record" in sys.argv:
+    print(hardware())
+    with tempfile.TemporaryDirectory() as folder:
+        beside_evaluate(folder)
+elif __name__ == "__main__":
     print(f"{hardware()}; medians of 3")
     for name in WORKLOADS:
         with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,7 @@ def blocks(page, language):
 
 
 def test_the_python_example_runs():
-    exec(blocks("docs/commands.md", "python")[0], {})
+    exec("".join(blocks("docs/commands.md", "python")), {})
     assert Path("demo.gif").exists()
 
 
@@ -42,7 +42,13 @@ def test_links_lead_somewhere(page):
 def test_the_tutorials_commands_run():
     for command in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
         cli(*shlex.split(command)[1:])
-    assert {path.name for path in Path().glob("*.*")} == {"bandit.png", "values.gif", "walk.gif", "cartpole.png"}
+    assert {path.name for path in Path().glob("*.*")} == {
+        "bandit.png",
+        "values.gif",
+        "walk.gif",
+        "cartpole.png",
+        "seeds.png",
+    }
 
 
 def test_the_example_maze_is_solved():

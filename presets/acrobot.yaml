@@ -2,13 +2,8 @@ extends: mountain-car
 description: Swings up Acrobot-v1 in 100k steps
 env:
   id: Acrobot-v1
-policy:
-  epsilon: {steps: 20%}
-learner:
-  train_every: 2
 run:
   steps: 100_000
 eval:
   # A few episodes last several times as long as the rest, so telling good weights apart takes many.
-  every: 10_000
   episodes: 100

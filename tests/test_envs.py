@@ -29,7 +29,7 @@ def test_the_step_after_an_ending_begins_an_episode_and_is_not_counted():
         streams.step([0])
         seen.append((*streams.rows[["episode_step", "reward", "last", "terminal"]][0].item(), streams.steps))
     assert seen == [(1, 1, False, False, 1), (2, 1, True, True, 2), (0, 0, False, False, 2), (1, 1, False, False, 3)]
-    assert streams.finished == [(2, 0, 2.0, 2, 0)]
+    assert streams.finished == [(2, 0, 2.0, 2, 0, {})]
 
 
 def test_action_repeat_sums_rewards_and_stops_at_an_ending():
@@ -168,7 +168,7 @@ def test_steps_are_numbered_in_turn_and_only_active_streams_move():
     streams.reset(dict.fromkeys(range(3), 0))
     for active in ([2, 0], None, None, [0]):
         streams.step(np.array([0, 1, 0]), active)
-    assert streams.finished == [(3, 0, 2.0, 2, 0), (5, 2, 2.0, 2, 0), (6, 1, 0.0, 2, 1)]
+    assert streams.finished == [(3, 0, 2.0, 2, 0, {}), (5, 2, 2.0, 2, 0, {}), (6, 1, 0.0, 2, 1, {})]
     assert (streams.steps, streams.lengths, streams.scores) == (7, [1, 2, 0], [1, 0, 0])
 
 

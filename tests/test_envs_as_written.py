@@ -29,6 +29,15 @@ from dqnctl.envs.states import decode, encode
 from dqnctl.training.evaluation import play
 
 
+def renderings(factory, seed, actions):
+    with closing(factory.rendered_env()) as env:
+        env.reset({0: seed})
+        yield env.rendering()
+        for action in actions:
+            env.step([action])
+            yield env.rendering()
+
+
 def factory_of(env, **settings):
     return make_factory(schema.Env(id=env if isinstance(env, str) else register_env(env), **settings))
 
@@ -61,7 +70,7 @@ def test_it_learns_resumes_exactly_and_replays_an_episode_played_beside_others(t
     episodes = play(agent, factory, 4, seed=0).episodes
     assert len({tuple(episode.actions) for episode in episodes}) > 1
     for episode in episodes:
-        *steps, _ = factory.video_frames(episode.seed, episode.actions, observed=True)
+        *steps, _ = renderings(factory, episode.seed, episode.actions)
         assert [step.frame[0, 0, 0] for step in steps] == [100 + 100 * action for action in episode.actions]
 
 
@@ -81,7 +90,7 @@ def test_rewards_and_flags_in_any_numeric_form(form):
         return self.show(), form(1), form(int(self.age == 4)), form(0), {}
 
     envs = played(factory_of(lamp_with(step=step), action_repeat=2), steps=2)
-    assert envs.finished == [(2, 0, 4.0, 2, 0)] and envs.rows["terminal"][0]
+    assert envs.finished == [(2, 0, 4.0, 2, 0, {})] and envs.rows["terminal"][0]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +145,7 @@ def test_a_figure_is_a_frame_and_a_dim_image_stays_dim():
 
 @pytest.mark.parametrize("drawn", [None, "text", [], np.zeros((9, 9, 7))])
 def test_a_rendering_that_is_no_image_leaves_the_observation_to_show(drawn):
-    steps = factory_of(lamp_with(render=lambda _: drawn)).video_frames(0, [0], observed=True)
+    steps = renderings(factory_of(lamp_with(render=lambda _: drawn)), 0, [0])
     assert [step.frame for step in steps] == [None, None]
 
 
@@ -248,7 +257,7 @@ def test_a_state_comes_back_with_its_types():
 
 @pytest.mark.parametrize(("settings", "replayed"), [("", 0), ("env.max_episode_steps=999", 200)])
 def test_an_episode_that_may_have_no_end_is_not_replayed(train, monkeypatch, settings, replayed):
-    monkeypatch.setattr("dqnctl.training.snapshot.MAX_REPLAY_STEPS", 100)
+    monkeypatch.setattr("dqnctl.training.episodes.MAX_REPLAY_STEPS", 100)
     run, notes = train("habits:Endless", f"eval.episodes=0 {settings}").run, Notes()
     Lamp.steps_taken = 0
     dqnctl.resume(run, ["run.steps=210"], watcher=notes)

@@ -9,7 +9,7 @@ from dqnctl.core.tensors import Batch
 
 def learner_with(values, target_values, overrides=""):
     base = "env.id=OneState-v0 network.hidden=[] learner.double=false learner.optimizer.type=sgd learner.optimizer.lr=1"
-    learner = make_loop("cartpole", f"{base} {overrides}").parts.learner
+    learner = make_loop("dqn-cartpole", f"{base} {overrides}").parts.learner
     with torch.no_grad():
         biases(learner.target.network).copy_(torch.tensor(target_values).flatten())
         biases(learner.network).copy_(torch.tensor(values).flatten())
@@ -67,7 +67,7 @@ def test_a_target_held_in_bfloat16_gives_what_the_network_gives():
 
 
 def test_a_hard_target_is_copied_on_its_own_interval():
-    loop = make_loop("cartpole", "env.streams=1 learner.train_every=10 learner.target.every=501 memory.warmup=0")
+    loop = make_loop("dqn-cartpole", "env.streams=1 learner.train_every=10 learner.target.every=501 memory.warmup=0")
     target, copies = biases(loop.parts.learner.target.network), 0
     previous = target.clone()
     for _, now in loop:

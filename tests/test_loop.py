@@ -8,7 +8,7 @@ from dqnctl.core.random_streams import RandomStream
 
 @pytest.mark.parametrize(
     ("preset", "overrides"),
-    [("cartpole", "env.frame_stack=4 env.streams=3"), ("dqn-2013", "env.streams=2 env.max_episode_steps=15")],
+    [("dqn-cartpole", "env.frame_stack=4 env.streams=3"), ("dqn-2013", "env.streams=2 env.max_episode_steps=15")],
 )
 def test_a_sampled_stack_is_the_one_that_was_acted_on(preset, overrides):
     loop = make_loop(preset, f"{overrides} run.eager=true memory.capacity=60 memory.warmup=30 learner.train_every=50")
@@ -26,13 +26,15 @@ def test_a_sampled_stack_is_the_one_that_was_acted_on(preset, overrides):
 
 @pytest.mark.parametrize("streams", [1, 3, 16])
 def test_the_number_of_updates_does_not_depend_on_the_streams(streams):
-    loop = make_loop("cartpole", f"env.streams={streams} memory.warmup=200 learner.train_every=20 learner.updates=2")
+    loop = make_loop(
+        "dqn-cartpole", f"env.streams={streams} memory.warmup=200 learner.train_every=20 learner.updates=2"
+    )
     assert run_loop(loop, 400).updates == 20
 
 
 def test_exported_state_is_all_that_learning_depends_on():
     overrides = "memory.capacity=200 memory.warmup=50 learner.target.every=70 learner.optimizer.lr=1e-3"
-    first, second = run_loop(make_loop("cartpole", overrides), 400), make_loop("cartpole", overrides)
+    first, second = run_loop(make_loop("dqn-cartpole", overrides), 400), make_loop("dqn-cartpole", overrides)
     for name, tensor in second.state().items():
         tensor.copy_(first.state()[name])
     for loop in (first, second):

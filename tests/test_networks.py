@@ -36,7 +36,7 @@ def test_rainbows_torsos_have_their_sizes():
 
 @pytest.mark.parametrize(("kind", "expected"), [("average", [9, 11]), ("max", [8, 10]), ("naive", [11, 13])])
 def test_dueling(kind, expected):
-    network = make_loop("cartpole", f"network.hidden=[] network.dueling={kind}").parts.network.requires_grad_(False)
+    network = make_loop("dqn-cartpole", f"network.hidden=[] network.dueling={kind}").parts.network.requires_grad_(False)
     network.output.bias.copy_(torch.tensor([1, 3]))
     network.value_output.bias.fill_(10)
     assert network([torch.zeros(1, 1, 1, 4)]).flatten().tolist() == expected
@@ -52,7 +52,9 @@ def test_a_noisy_layer_adds_factorised_noise():
 
 
 def test_noise_is_on_in_training_and_off_in_evaluation(train):
-    loop = make_loop("cartpole", "env.id=OneState-v0 network.noisy=true policy=greedy memory.warmup=0 run.eager=true")
+    loop = make_loop(
+        "dqn-cartpole", "env.id=OneState-v0 network.noisy=true policy=greedy memory.warmup=0 run.eager=true"
+    )
     seen = []
     loop.parts.actor._policy.chose = lambda _, values, mask: seen.append(values[0, 0].item())
     assert run_loop(loop, 16).updates == 0 and len(set(seen)) == len(seen) == 3

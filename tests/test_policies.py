@@ -38,7 +38,7 @@ def test_every_policy_obeys_the_mask(policy):
 def test_the_apex_ladder():
     assert Apex().epsilons(1) == [0.4]
     assert Apex().epsilons(8) == pytest.approx([0.4**power for power in range(1, 9)])
-    policy = make_loop("cartpole", "env.streams=3 policy=apex policy.alpha=2").parts.actor._policy
+    policy = make_loop("dqn-cartpole", "env.streams=3 policy=apex policy.alpha=2").parts.actor._policy
     uniforms = torch.rand(DRAWS, 3, 3, generator=torch.Generator().manual_seed(0))
     actions = torch.vmap(lambda draw: policy(torch.tensor([[1.0, 0.0]] * 3), None, draw))(uniforms)
     assert actions.float().mean(0).tolist() == pytest.approx([0.2, 0.08, 0.032], abs=0.005)

@@ -96,7 +96,7 @@ def test_runaway_values_are_diagnosed_once():
     (warning,) = warnings_of(
         "dqn-cartpole", "learner.loss=greedy.py:Up learner.gamma=0.5 run.steps=4000 eval.episodes=0"
     )
-    assert "allow only 0.0 to 2.0" in warning and "learner.optimizer.lr" in warning
+    assert "allow only 0.00 to 2.00" in warning and "learner.optimizer.lr" in warning
 
 
 def test_returns_beyond_the_support_are_diagnosed_and_a_sound_run_is_left_in_peace():

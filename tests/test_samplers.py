@@ -78,7 +78,7 @@ def test_the_search_never_leaves_the_filled_positions():
 def test_importance_weights_scale_the_loss_but_not_the_priorities():
     toy = "env.id=OneState-v0 env.kwargs.rewards=[2] env.kwargs.ends_after=1 env.streams=2 network.hidden=[]"
     replay = "memory.type=proportional memory.alpha=1 memory.beta=1 learner.loss=mse learner.n_step=1"
-    parts = run_loop(make_loop("cartpole", f"{toy} {replay}"), 2).parts
+    parts = run_loop(make_loop("dqn-cartpole", f"{toy} {replay}"), 2).parts
     for weights in parts.network.parameters():
         weights.detach().zero_()
     parts.memory.prepare()

@@ -11,9 +11,11 @@ from helpers import ROOT, Notes, table
 import dqnctl
 from dqnctl.config import migrations
 from dqnctl.config.layer import Layer, read_file
+from dqnctl.config.migrations import migrated
 from dqnctl.config.presets import load_preset
 from dqnctl.experiments.groups import members_of
 from dqnctl.experiments.report import report
+from dqnctl.planning.plan import plan_run
 
 TINY = """
 env: {id: CartPole-v1}
@@ -107,3 +109,9 @@ def test_a_requeued_format_2_run_keeps_a_default_that_has_changed(monkeypatch):
         assert dqnctl.info(run)["config"]["learner"]["gamma"] == 0.99 and "learner.gamma=0.99" in notes.text
     with pytest.raises(dqnctl.InputError, match=r"learner.gamma was 0.99 and is now 0.5"):
         dqnctl.train("tiny.yaml", ["learner.gamma=0.5"], run, resume=True)
+
+
+def test_a_format_2_run_keeps_the_screen_height_that_it_was_trained_with():
+    stored = {"env": {"id": "ALE/Adventure-v5", "atari": {"sticky": 0.0}, "image": {"size": None}}}
+    shapes = [plan_run(migrated(stored, format)).spaces.inputs[0].shape for format in (2, 3)]
+    assert shapes == [(210, 160, 1), (250, 160, 1)]

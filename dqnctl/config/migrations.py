@@ -23,11 +23,18 @@ def migrated(values: dict[str, Any], format: int, asked: dict[str, Any] | None =
     """
     if format >= FORMAT_VERSION:
         return values
-    return with_earlier_values(overlaid(values, _learning_rate_share(values, asked)))
+    return with_earlier_values(overlaid(overlaid(_screen_height(values), values), _learning_rate_share(values, asked)))
 
 
 def with_earlier_values(values: dict[str, Any]) -> dict[str, Any]:
     return overlaid(EARLIER_VALUES, values)
+
+
+def _screen_height(values: dict[str, Any]) -> dict[str, Any]:
+    """Those formats took every game's screen for 210 pixels high. That matters only to a crop, or without a size."""
+    settings = dict(flat(values))
+    matters = settings.get("env.image.crop") or not settings.get("env.image.size")
+    return nested({"env.atari.screen_height": 210}) if "env.atari.sticky" in settings and matters else {}
 
 
 def _learning_rate_share(values: dict[str, Any], asked: dict[str, Any] | None) -> dict[str, Any]:

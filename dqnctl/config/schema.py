@@ -103,6 +103,8 @@ class Atari(Section):
     """Learning treats a lost life as an ending. The game goes on, and returns cover all of it."""
     full_action_space: Switch = task(False, fixed=True)
     """Offer all 18 actions instead of those that the game uses."""
+    screen_height: Few | None = task(None, fixed=True)
+    """The screen is resized to this height before `env.image` applies; null keeps the game's own, mostly 210."""
     reseed_every: Count = 20_000
     """A stream is seeded anew at its first ending after this many of its own steps. That stalls the run for a tenth
     of a second, and `load` has to replay all steps since."""

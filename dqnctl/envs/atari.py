@@ -36,7 +36,7 @@ class AtariEnvFactory(EnvFactory):
 
     @property
     def seen_part(self) -> tuple[slice, slice]:
-        top, bottom, left, right = crop_of(self._config.image or SCREEN, *screen_size(self._registration["game"]))
+        top, bottom, left, right = crop_of(self._config.image or SCREEN, *_screen_of(self._config, self._registration))
         return slice(top, bottom), slice(left, right)
 
     def vector_env(self, count: int) -> "AtariVectorEnv":
@@ -59,6 +59,11 @@ class AtariEnvFactory(EnvFactory):
         return self._config.model_copy(update={"atari": atari, **changes})
 
 
+def _screen_of(config: schema.Env, registration: dict[str, Any]) -> tuple[int, int]:
+    height, width = screen_size(registration["game"])
+    return config.atari.screen_height or height, width
+
+
 @cache
 def screen_size(game: str) -> tuple[int, int]:
     """Height and width. Most games have 210 x 160, and a few are higher."""
@@ -74,7 +79,7 @@ class AtariVectorEnv(VectorEnv):
         reseed_every = config.atari.reseed_every
         image = config.image or SCREEN
         # Without a crop, the screen's size makes no difference, and finding it takes as long as making an env.
-        screen_height, screen_width = image.size if image.size and not image.crop else screen_size(registration["game"])
+        screen_height, screen_width = image.size if image.size and not image.crop else _screen_of(config, registration)
         top, bottom, left, right = crop_of(image, screen_height, screen_width)
         height, width = image.size or (bottom - top, right - left)
         # The native env cannot crop, so it resizes the whole screen such that the part to keep has the size wanted.

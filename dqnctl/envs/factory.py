@@ -3,7 +3,7 @@
 import math
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from copy import copy
 from typing import Any, Self
@@ -19,7 +19,7 @@ from dqnctl.core.spaces import Spaces
 from dqnctl.envs.names import default_feature_names
 from dqnctl.envs.normalizers import NormalizerStats
 from dqnctl.envs.states import encode
-from dqnctl.envs.vector import Rendering, VectorEnv
+from dqnctl.envs.vector import VectorEnv
 from dqnctl.errors import InputError, RunError
 
 CHECK_STEPS = 12
@@ -55,12 +55,6 @@ class EnvFactory(ABC):
     @abstractmethod
     def single(self) -> gymnasium.Env[Any, Any]:
         """A plain Gymnasium env with the same preprocessing, and no frame stack."""
-
-    def video_frames(self, seed: int, actions: Sequence[int], observed: bool) -> Iterator[Rendering]:
-        """Plays an episode again. Unless it is `observed`, a rendering with a frame may have rows of another kind."""
-        with closing(self.rendered_env()) as env:
-            for _ in env.replay(seed, actions):
-                yield env.rendering()
 
     def action_names(self) -> list[str]:
         return self._config.action_names or self._action_names

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -142,16 +142,6 @@ class VectorEnv(ABC):
     def rendering(self) -> Rendering:
         """Of the first stream as it is now. Only an `EnvFactory.rendered_env` has a frame."""
         return Rendering(self._render(), self.rows[:1].copy(), self._scores.item(0))
-
-    def replay(self, seed: int, actions: Sequence[int]) -> Iterator[None]:
-        """Plays one episode in the only stream, and yields at each of its rows."""
-        self.reset({0: seed})
-        yield
-        for action in actions:
-            if self.ended[0]:
-                return
-            self.step([action])
-            yield
 
     def break_off(self, stream: int, seed: int) -> None:
         """Drops an episode. The next step begins another."""

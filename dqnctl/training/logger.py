@@ -63,7 +63,7 @@ class Logger:
         self._infos: list[dict[str, float]] = []  # of those rows
         self._callbacks = loop.parts.callbacks
         for callback in self._callbacks:
-            callback.on_start(folder.path, dict(flat(plan.values())))
+            callback.on_start(folder.path.resolve(), dict(flat(plan.values())))
         self.restart_rate()
 
     def restart_rate(self) -> None:

@@ -24,6 +24,7 @@ import dqnctl
 from dqnctl import InputError, RunError
 from dqnctl.config import schema
 from dqnctl.envs import make_factory, register_env, registry
+from dqnctl.envs.randomness import reseed
 from dqnctl.envs.rendering import as_frame
 from dqnctl.envs.states import decode, encode
 from dqnctl.training.evaluation import play
@@ -301,3 +302,11 @@ def test_features_and_actions_have_the_envs_names():
     nested = lamp_with(observation_space=space, show=lambda _: space.sample(), feature_names={"b": ["x", "y"]})
     assert factory_of(nested).feature_names() == ["a[0]", "a[1]", "x", "y"]
     assert factory_of(lamp_with(feature_names=["too", "many"])).feature_names() == ["obs[0]"]
+
+
+@pytest.mark.parametrize("kind", [np.random.MT19937, np.random.PCG64])
+def test_a_random_state_is_seeded_whatever_it_draws_from(kind):
+    first, second = np.random.RandomState(kind()), np.random.RandomState(kind())
+    for generator in (first, second):
+        reseed(generator, 7)
+    assert first.rand() == second.rand()

@@ -33,7 +33,7 @@ TASKS = {
     "routing": Task("practical/routing.py:Routing", TUNED, 400, by_own_model),
     "maintenance": Task("practical/maintenance.py:Maintenance", UNTOUCHED, 32, by_own_model),
     "pricing": Task("practical/pricing.py:Pricing", UNTOUCHED, 1000, by_own_model),
-    "picking": Task("practical/picking.py:Picking", UNTOUCHED, 500, by_own_model),
+    "picking": Task("practical/picking.py:Picking", TUNED, 500, by_own_model),
     "cartpole": Task("CartPole-v1", TUNED, 48, 500.0),  # the time limit
     # The best of any agent in RL Baselines3 Zoo's benchmark.md: DQN, PPO (on LunarLander-v2) and QR-DQN.
     "mountain-car": Task("MountainCar-v0", TUNED, 100, -100.849),
@@ -43,7 +43,7 @@ TASKS = {
     "frozen-lake": Task("FrozenLake-v1", UNTOUCHED, 1000, by_table),
     "door-key": Task("minigrid:MiniGrid-DoorKey-5x5-v0", TUNED, 100, by_shortest_path, wrappers=WHOLE_BOARD),
     "catch": Task(CATCH, TUNED, 500, by_following),
-    "catch-scale": Task(CATCH, TUNED, 500, by_following, {"scale": 0.001}),
+    "catch-scale": Task(CATCH, UNTOUCHED, 500, by_following, {"scale": 0.001}),
     # A seed's noise is the same under every policy, so it cancels in the score.
     "catch-noise": Task(CATCH, UNTOUCHED, 500, by_following, {"noise": 1.0}),
     # A ceiling that traffic keeps out of reach, so scores err low: 30 steps with a reward of at most 1.

@@ -22,8 +22,11 @@ def reseed(generator: Generator, seed: int) -> None:
     """In place, so that it holds under every name that the generator has."""
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    elif isinstance(generator, np.random.RandomState):  # whose own `seed` takes only the Mersenne Twister
+        kind = getattr(np.random, state_of(generator)["bit_generator"])
+        generator.set_state(state_of(np.random.RandomState(kind(seed))))
     else:
-        generator.seed(seed % 2**32)
+        generator.seed(seed)
 
 
 def state_of(generator: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from dqnctl.core.boards import channels_first, grid_shape, has_few_levels
 from dqnctl.core.spaces import Input
@@ -10,7 +9,7 @@ from dqnctl.networks.dense import Activation
 from dqnctl.networks.encoders import Encoder
 from dqnctl.networks.scaler import Scaler
 
-FILTERS, FILTERS_BY_CELL = 32, 4
+FILTERS = 32
 MAX_SIDE = 16  # larger ones are halved first
 BYTE_CODES = 12  # bytes below this may be kinds of piece, as MiniGrid's are, so each also gets a plane
 
@@ -53,7 +52,10 @@ class Planes(Encoder):
 
 
 class BoardTorso(nn.Module):
-    """Finds each local pattern wherever it lies, along with its place, and also keeps a few numbers for each cell."""
+    """Finds each local pattern wherever it lies, along with its place.
+
+    Only each filter's maximum over the board goes on. Weights for single cells would learn layouts by heart.
+    """
 
     coordinates: Tensor
 
@@ -67,12 +69,11 @@ class BoardTorso(nn.Module):
         axes = torch.meshgrid(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width), indexing="ij")
         self.register_buffer("coordinates", torch.stack(axes, -1), persistent=False)
         self.local, self.activation = nn.Conv2d(channels, FILTERS, 3, padding=1), activation()
-        self.place, self.mixing = nn.Linear(2, FILTERS, bias=False), nn.Linear(FILTERS, FILTERS + FILTERS_BY_CELL)
-        self.width = FILTERS + FILTERS_BY_CELL * height * width
+        self.place, self.mixing = nn.Linear(2, FILTERS, bias=False), nn.Linear(FILTERS, FILTERS)
+        self.width = FILTERS
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, planes: Tensor) -> Tensor:
         """Gives [N, width, 1, 1], as maps."""
         cells = self.local(self.shrinking(planes)).permute(0, 2, 3, 1) + self.place(self.coordinates)
-        pooled, kept = self.mixing(self.activation(cells)).flatten(1, 2).split([FILTERS, FILTERS_BY_CELL], -1)
-        return torch.cat([pooled.amax(1), functional.relu(kept).flatten(1)], -1)[..., None, None]
+        return self.mixing(self.activation(cells)).amax((1, 2))[..., None, None]

@@ -57,9 +57,9 @@ def steady_rate(run, timed_from):
 @contextmanager
 def filled_loop(preset, overrides, steps):
     """A loop in this process, set up as `train` does it, after so many steps of warm-up."""
-    flight = preflight(plan_run(preset, ["run.compile=false", *overrides, f"memory.warmup={steps}"]), Path())
+    checked = preflight(plan_run(preset, ["run.compile=false", *overrides, f"memory.warmup={steps}"]), Path())
     with ExitStack() as stack:
-        loop = assemble(flight, None, stack, Watcher(), env_collector)
+        loop = assemble(checked, None, stack, Watcher(), env_collector)
         next(now for _, now in loop if now >= steps)
         yield loop
 

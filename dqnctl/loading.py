@@ -28,7 +28,7 @@ def load_agent(path: Path, overrides: list[str], trust_code: bool) -> Agent:
         settings = stored_settings(path, header, overrides, trust_code)
         allowed = filter(_may_change, dict.fromkeys(".".join(key) for key, _, _ in walk(Config)))
         refuse_changes(settings, _may_change, f"cannot change after training. These can: {', '.join(allowed)}.")
-        if any(origin.chosen and key.startswith("env.") for key, origin in settings.origins.items()):
+        if any(source.chosen and key.startswith("env.") for key, source in settings.provenance.items()):
             fit_to_env(settings)
         config = _with_overriding_kwargs(settings.config, overrides)
         network = build_network(config, header.spaces)

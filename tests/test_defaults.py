@@ -9,7 +9,7 @@ import pytest
 import torch
 from gymnasium import spaces
 from helpers import CPU, ROOT, interrupted, last_agent, make_loop, run_loop, same_state, table
-from toys import OneState
+from toys import OneState, Recollection  # noqa: F401  (`bare` finds envs here)
 
 import dqnctl
 from dqnctl.config import defaults
@@ -269,3 +269,10 @@ def test_what_the_user_sets_wins_over_the_recipe():
     assert config.env.streams == 1 and not config.learner.double
     assert plan_run("mine.yaml", ["env.streams=3"]).config.env.streams == 3
     assert not plan_run(BARE, ["network.head=categorical", "network.head.v_max=500"]).config.normalizes_rewards
+
+
+def test_the_advice_to_stack_frames_helps():
+    forgetful, stacked = (
+        bare("Recollection", f"env.kwargs.delay=2 run.steps=5000 env.frame_stack={frames}") for frames in (1, 4)
+    )
+    assert "env.frame_stack=4" in forgetful.verdict.sentences(forgetful.run, 5000)[-1] and stacked.eval.mean == 1

@@ -3,7 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, cli
+from helpers import ROOT, cli, table
 
 import dqnctl
 from dqnctl.config.presets import built_in
@@ -54,3 +54,14 @@ def test_the_tutorials_commands_run():
 def test_the_example_maze_is_solved():
     Path("maze.yaml").write_text(blocks("docs/exploration.md", "yaml")[0])
     assert dqnctl.train("maze.yaml").eval.lengths == [3]
+
+
+def test_the_example_head_and_transform_train():
+    Path("gaussian.yaml").write_text(blocks("docs/algorithms.md", "yaml")[0])
+    Path("gaussian.py").write_text(blocks("docs/algorithms.md", "python")[0])
+    assert table(dqnctl.train("gaussian.yaml", ["run.steps=1500"]), "metrics")[-1]["spread"] > 1
+
+
+def test_the_readmes_env_learns():
+    Path("shop.py").write_text(blocks("README.md", "python")[0])
+    assert dqnctl.train(env="shop.py:Shop", overrides=["run.steps=10000"]).verdict.beats_random

@@ -1,7 +1,7 @@
 """Exact dynamic programming.
 
 A model has a hashable `state`, an `action_space`, a `horizon` in steps, and `outcomes(state, action)`, which yields
-(chance, next state, reward). A next state of None ends the episode, and an illegal action has no outcomes.
+(probability, next state, reward). A next state of None ends the episode, and an illegal action has no outcomes.
 """
 
 import numpy as np
@@ -30,7 +30,7 @@ class Planner:
 
     def _solve(self, start):
         states, transitions = self._explore(start)
-        choices, successors, chances, rewards = map(np.array, zip(*transitions, strict=True))
+        choices, successors, probabilities, rewards = map(np.array, zip(*transitions, strict=True))
         size = len(states) * self.model.action_space.n
         illegal = np.where(np.bincount(choices, minlength=size), 0, -np.inf)
 
@@ -38,7 +38,7 @@ class Planner:
             """The action values a whole horizon before the end, if `choose` gives a state's value from its actions'."""
             values = np.zeros(len(states) + 1)  # the last stands for the episode's end
             for _ in range(self.model.horizon):
-                q = np.bincount(choices, chances * (rewards + values[successors]), size) + illegal
+                q = np.bincount(choices, probabilities * (rewards + values[successors]), size) + illegal
                 q = q.reshape(len(states), -1)
                 if np.array_equal(values[:-1], new := choose(q)):
                     break
@@ -56,9 +56,9 @@ class Planner:
         states, numbers, transitions = [start], {start: 0, None: -1}, []
         for number, state in enumerate(states):  # the list grows on the way
             for action in range(actions):
-                for chance, successor, reward in self.model.outcomes(state, action):
+                for probability, successor, reward in self.model.outcomes(state, action):
                     if successor not in numbers:
                         numbers[successor] = len(states)
                         states.append(successor)
-                    transitions.append((number * actions + action, numbers[successor], chance, reward))
+                    transitions.append((number * actions + action, numbers[successor], probability, reward))
         return states, transitions

@@ -16,13 +16,13 @@ def lengths_for_more_steps(settings: Settings, under_way: bool) -> dict[str, int
     The learning rate must not be 0 in the added steps. Other schedules of a run that is under way keep their length
     in steps, since a longer one would take exploration back up.
     """
-    raised = settings.origins.get("run.steps")
+    raised = settings.provenance.get("run.steps")
     if not raised or raised.inherited >= settings.config.run.steps:
         return {}
     lengths: dict[str, int | str] = {}
     for key, schedule in schedules_in(settings.config):
-        origin, steps = settings.origins.get(f"{key}.steps"), in_steps(schedule.steps, raised.inherited)
-        if origin and origin.rank >= raised.rank:
+        source, steps = settings.provenance.get(f"{key}.steps"), in_steps(schedule.steps, raised.inherited)
+        if source and source.rank >= raised.rank:
             continue
         if key != LEARNING_RATE and under_way:
             lengths[f"{key}.steps"] = steps

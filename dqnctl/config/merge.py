@@ -41,15 +41,15 @@ class Provenance:
 
 
 class Settings:
-    """A config, with the origin of each key that a layer set."""
+    """A config, with the source of each key that a layer set."""
 
     def __init__(self, layers: list[Layer]) -> None:
-        self.origins: dict[str, Provenance] = {}
+        self.provenance: dict[str, Provenance] = {}
         self.named_code: set[str] = set()  # by the user, as opposed to by a checkpoint
         self.warnings = [layer.warning for layer in layers if layer.warning]
         values: dict[str, Any] = {}
         for rank, layer in enumerate(layers):
-            values = _Merger(layer, rank, self.origins, self.named_code).section(Config, values, layer.values, ())
+            values = _Merger(layer, rank, self.provenance, self.named_code).section(Config, values, layer.values, ())
         if "id" not in values.get("env", {}):
             raise InputError("No env is named. Add `env: {id: CartPole-v1}` to the preset, or pass --env.")
         self._require_whole_schedules(Config, values, ())
@@ -60,8 +60,10 @@ class Settings:
 
     def error(self, message: str, *keys: str) -> InputError:
         """An error that points at the place where the latest of these keys was set."""
-        origins = [self.origins[key] for key in keys if key in self.origins]
-        return InputError(f"{max(origins, key=lambda origin: origin.rank).where}: {message}" if origins else message)
+        provenance = [self.provenance[key] for key in keys if key in self.provenance]
+        return InputError(
+            f"{max(provenance, key=lambda source: source.rank).where}: {message}" if provenance else message
+        )
 
     def _require_whole_schedules(self, kind: Any, values: dict[str, Any], key: Key) -> None:
         section = variant(types_of(kind), values["type"]) if "type" in values else sections(kind)[0]
@@ -78,7 +80,7 @@ class Settings:
 class _Merger:
     layer: Layer
     rank: int
-    origins: dict[str, Provenance]
+    provenance: dict[str, Provenance]
     named_code: set[str]
 
     def section(self, kind: Any, inherited: dict[str, Any], given: dict[Any, Any], key: Key) -> dict[str, Any]:
@@ -172,7 +174,9 @@ class _Merger:
 
     def _note(self, key: Key, value: Any, inherited: Any) -> None:
         dotted, chosen = ".".join(key), value != inherited and self.layer.from_user
-        self.origins[dotted] = Provenance(self.layer.where(key), self.rank, chosen, inherited, dotted in self.origins)
+        self.provenance[dotted] = Provenance(
+            self.layer.where(key), self.rank, chosen, inherited, dotted in self.provenance
+        )
 
     def _error(self, key: Key, message: str) -> InputError:
         return InputError(f"{self.layer.where(key)}: {'.'.join(key)} {message}")

@@ -152,8 +152,8 @@ def refuse_unused_choices(settings: Settings, unused: Iterable[Unused]) -> None:
     for entry in unused:
         if settings.value(entry.key) is False:
             continue
-        cause = settings.origins.get(entry.cause)
-        for key, origin in reversed(settings.origins.items()):
+        cause = settings.provenance.get(entry.cause)
+        for key, source in reversed(settings.provenance.items()):
             below = key == entry.key or key.startswith(f"{entry.key}.")
-            if below and origin.chosen and (cause is None or origin.rank >= cause.rank):
+            if below and source.chosen and (cause is None or source.rank >= cause.rank):
                 raise settings.error(f"{key} has no effect: {entry.reason}. Remove it.", key)

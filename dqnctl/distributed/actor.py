@@ -60,8 +60,8 @@ class RemoteActor:
             if not self._has_acted:  # not in `__init__`, where an error would look like a death
                 self._open()
             self._network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-            pace = self._spec.config.env.streams
-            return Chunk([self._step(step + time * pace) for time in range(CHUNK_STEPS)], self._collector.statistics)
+            streams = self._spec.config.env.streams
+            return Chunk([self._step(step + time * streams) for time in range(CHUNK_STEPS)], self._collector.statistics)
         except Exception as error:
             return user_code.explained(error)
 

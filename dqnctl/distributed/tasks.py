@@ -87,7 +87,7 @@ class Tasks:
             number, message = ray.get(ready)
             self._next_message = self._exchange.take.remote()
             if task := self._tasks.get(number):
-                self._exchange.reply.remote(number, self._answer(task, message, hear))
+                self._exchange.reply.remote(number, self._reply(task, message, hear))
         while self._pending:
             hear(*self._pending.pop(0))
 
@@ -104,7 +104,7 @@ class Tasks:
             task.incoming.discard()
             task.lock.close()
 
-    def _answer(self, task: _Task, message: Message, hear: Callable[[Job, Message], object]) -> object:
+    def _reply(self, task: _Task, message: Message, hear: Callable[[Job, Message], object]) -> object:
         task.has_begun = True
         match message:
             case "fetch", _:

@@ -39,11 +39,11 @@ def stored_settings(path: Path, header: Header, overrides: list[str], trust_code
 
 def refuse_changes(settings: Settings, may_change: Callable[[str], bool], why: str) -> None:
     """The user's code may always be named anew, in case it has moved."""
-    for key, origin in settings.origins.items():
-        if origin.chosen and not may_change(key):
+    for key, source in settings.provenance.items():
+        if source.chosen and not may_change(key):
             value = settings.value(key)
-            is_judged_by_its_keys = isinstance(origin.inherited, dict) and isinstance(value, Section)
-            if not is_judged_by_its_keys and not _has_moved(origin.inherited, value, settings.config):
+            is_judged_by_its_keys = isinstance(source.inherited, dict) and isinstance(value, Section)
+            if not is_judged_by_its_keys and not _has_moved(source.inherited, value, settings.config):
                 raise settings.error(f"{key} {why}", key)
 
 

@@ -50,11 +50,11 @@ def launch(
         with signals.at_once():
             code = user_code.fingerprints(plan.config.code)
             saved_bytes = size_on_disk(start, in_place) if start and in_place else 0
-            flight = preflight(plan, destination.out or folders.RUNS, saved_bytes)
-            for sentence in flight.unfinished:
+            checked = preflight(plan, destination.out or folders.RUNS, saved_bytes)
+            for sentence in checked.unfinished:
                 watcher.note(sentence)
-            loop = assemble(flight, stored, stack, watcher, open_collector)
-            plan = replace(flight.plan, config=loop.config)
+            loop = assemble(checked, stored, stack, watcher, open_collector)
+            plan = replace(checked.plan, config=loop.config)
             if stored and checkpoint:
                 _restore(loop, stored, watcher)
             else:

@@ -14,8 +14,8 @@ class Table:
         return int(self.env.s)
 
     def outcomes(self, state, action):
-        for chance, successor, reward, ends in self.env.P[state][action]:
-            yield chance, None if ends else successor, reward
+        for probability, successor, reward, ends in self.env.P[state][action]:
+            yield probability, None if ends else successor, reward
 
 
 class DoorKey:

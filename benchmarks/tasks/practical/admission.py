@@ -7,8 +7,8 @@ import numpy as np
 
 FEES = (12.0, 30.0, 55.0, 140.0)  # euros; each is as likely as the others
 ROOM, WAITING_COST = 15, 2.5
-FINISHING_CHANCES = (0.25, 0.6)  # in a minute, with the short and with the full crew
-CREW_CHANGE_CHANCE = 0.02
+FINISHING_PROBABILITIES = (0.25, 0.6)  # in a minute, with the short and with the full crew
+CREW_CHANGE_PROBABILITY = 0.02
 
 
 class Admission(gymnasium.Env):
@@ -30,7 +30,7 @@ class Admission(gymnasium.Env):
 
     def step(self, action):
         service, shift, offer = self.np_random.random(3).tolist()
-        finishes, changes = service < FINISHING_CHANCES[self.state[2]], shift < CREW_CHANGE_CHANCE
+        finishes, changes = service < FINISHING_PROBABILITIES[self.state[2]], shift < CREW_CHANGE_PROBABILITY
         self.state, profit = self.serve(self.state, action, finishes, changes, FEES[int(offer * len(FEES))])
         self.minute += 1
         return self.observe(), profit, False, self.minute == self.horizon, {}
@@ -45,10 +45,12 @@ class Admission(gymnasium.Env):
         return (queue, next_fee, crew ^ changes), fee * admitted - WAITING_COST * queue
 
     def outcomes(self, state, action):
-        finishing = FINISHING_CHANCES[state[2]]
+        finishing = FINISHING_PROBABILITIES[state[2]]
         for finishes, changes, fee in product((False, True), (False, True), FEES):
-            chance = (1 - finishing, finishing)[finishes] * (1 - CREW_CHANGE_CHANCE, CREW_CHANGE_CHANCE)[changes]
-            yield chance / len(FEES), *self.serve(state, action, finishes, changes, fee)
+            probability = (1 - finishing, finishing)[finishes] * (1 - CREW_CHANGE_PROBABILITY, CREW_CHANGE_PROBABILITY)[
+                changes
+            ]
+            yield probability / len(FEES), *self.serve(state, action, finishes, changes, fee)
 
     def rule_of_thumb(self):
         """Admit anyone while the queue is short."""

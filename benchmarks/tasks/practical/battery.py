@@ -60,10 +60,10 @@ class Battery(gymnasium.Env):
 
     def outcomes(self, state, action):
         rise = chance_of_rise(state[2])
-        for rises, chance in (True, rise), (False, 1 - rise):
-            if chance:
+        for rises, probability in (True, rise), (False, 1 - rise):
+            if probability:
                 successor, income = self.trade(state, action, rises)
-                yield chance, successor if successor[0] < self.horizon else None, income
+                yield probability, successor if successor[0] < self.horizon else None, income
 
     def rule_of_thumb(self):
         """Read only the clock: buy in the usual troughs, and sell at the usual peaks."""

@@ -8,8 +8,11 @@ import numpy as np
 ORDERS = (0, 6, 12, 24)
 SHELF = 60  # deliveries beyond it are written off
 PRICE, UNIT_COST, DELIVERY_FEE, HOLDING_COST = 900.0, 550.0, 900.0, 45.0
-CUSTOMERS, BUYING_CHANCE = 25, 0.4
-DEMAND = [comb(CUSTOMERS, n) * BUYING_CHANCE**n * (1 - BUYING_CHANCE) ** (CUSTOMERS - n) for n in range(CUSTOMERS + 1)]
+CUSTOMERS, BUYING_PROBABILITY = 25, 0.4
+DEMAND = [
+    comb(CUSTOMERS, n) * BUYING_PROBABILITY**n * (1 - BUYING_PROBABILITY) ** (CUSTOMERS - n)
+    for n in range(CUSTOMERS + 1)
+]
 
 
 class Inventory(gymnasium.Env):
@@ -30,7 +33,7 @@ class Inventory(gymnasium.Env):
         return self.observe(), {}
 
     def step(self, action):
-        self.state, profit = self.trade(self.state, action, self.np_random.binomial(CUSTOMERS, BUYING_CHANCE))
+        self.state, profit = self.trade(self.state, action, self.np_random.binomial(CUSTOMERS, BUYING_PROBABILITY))
         self.day += 1
         return self.observe(), profit, False, self.day == self.horizon, {}
 
@@ -45,7 +48,7 @@ class Inventory(gymnasium.Env):
         return (min(SHELF, stock - sold + due_next), due_later, ordered), PRICE * sold - costs
 
     def outcomes(self, state, action):
-        return [(chance, *self.trade(state, action, demand)) for demand, chance in enumerate(DEMAND)]
+        return [(probability, *self.trade(state, action, demand)) for demand, probability in enumerate(DEMAND)]
 
     def rule_of_thumb(self):
         """Reorder when the shelf holds less than two days of sales, and nothing is under way."""

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 BROKEN = 5  # the last level of wear
-WEAR_CHANCES = (0.15, 0.25, 0.35)  # of one more level in a day, for each machine
+WEAR_PROBABILITIES = (0.15, 0.25, 0.35)  # of one more level in a day, for each machine
 OUTPUTS = (5200.0, 3400.0, 1800.0)  # of a day, when new
 YIELDS = (1.0, 0.98, 0.95, 0.9, 0.8, 0.0)  # by wear
 SERVICE_COST, REPAIR_COST = 2500.0, 14_000.0
@@ -33,7 +33,7 @@ class Maintenance(gymnasium.Env):
         return self.observe(), self.info()
 
     def step(self, action):
-        wears = [self.np_random.random() < chance for chance in WEAR_CHANCES]
+        wears = [self.np_random.random() < probability for probability in WEAR_PROBABILITIES]
         self.state, profit = self.produce(self.state, action, wears)
         self.day += 1
         return self.observe(), profit, False, self.day == self.horizon, self.info()
@@ -61,8 +61,8 @@ class Maintenance(gymnasium.Env):
     def outcomes(self, state, action):
         if action == 0 or state[action - 1]:
             for wears in product((False, True), repeat=len(state)):
-                chance = prod(p if worn else 1 - p for p, worn in zip(WEAR_CHANCES, wears, strict=True))
-                yield chance, *self.produce(state, action, wears)
+                probability = prod(p if worn else 1 - p for p, worn in zip(WEAR_PROBABILITIES, wears, strict=True))
+                yield probability, *self.produce(state, action, wears)
 
     def rule_of_thumb(self):
         """Repair what has broken."""

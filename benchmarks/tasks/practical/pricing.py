@@ -45,10 +45,10 @@ class Pricing(gymnasium.Env):
 
     def outcomes(self, state, action):
         buying = buying_chance(state[0], state[2], FARES[action])
-        for buys, chance in (True, buying), (False, 1 - buying):
+        for buys, probability in (True, buying), (False, 1 - buying):
             for budget in BUDGETS:
                 successor, revenue = self.sell(state, action, buys, budget)
-                yield chance / len(BUDGETS), successor if all(successor) else None, revenue
+                yield probability / len(BUDGETS), successor if all(successor) else None, revenue
 
     def rule_of_thumb(self):
         """Quote the fare that is nearest to the usual budget."""

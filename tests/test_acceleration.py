@@ -20,18 +20,21 @@ SMALL = "memory.capacity=120 memory.warmup=40 learner.batch_size=8 learner.train
 SCHEDULES = schedule("learner.optimizer.lr", 1e-3, 1e-4)
 WINDOWS = "memory.sequence.length=6 memory.sequence.overlap=2 memory.sequence.burn_in=3"
 CASES = {
-    "vectors": ("cartpole", f"{SCHEDULES} policy.epsilon.steps=200 learner.target.every=50 learner.grad_clip=1"),
+    "vectors": ("dqn-cartpole", f"{SCHEDULES} policy.epsilon.steps=200 learner.target.every=50 learner.grad_clip=1"),
     "softmax": (
         "keras-rl-cartpole",
         schedule("policy.temperature", 1, 0.1),
     ),
-    "muon": ("cartpole", f"learner.optimizer=muon {SCHEDULES} network.dueling=average"),
+    "muon": ("dqn-cartpole", f"learner.optimizer=muon {SCHEDULES} network.dueling=average"),
     "repeats": (
         "cartpole",
         "env.id=Taxi-v4 policy.max_repeat=9 network.head=hl_gauss learner.optimizer.weight_decay=0.1",
     ),
     "ensemble": ("cartpole", "policy=bootstrapped network.head=ensemble network.activation=gelu"),
-    "lambda": ("cartpole", "memory.sequence.length=4 memory.sequence.overlap=0 learner.n_step=1 learner.td_lambda=0.5"),
+    "lambda": (
+        "cartpole",
+        "env.streams=2 memory.sequence.length=4 memory.sequence.overlap=0 learner.n_step=1 learner.td_lambda=0.5",
+    ),
     "masked": ("cartpole", "env.id=Taxi-v4 env.frame_stack=2 learner.optimizer.type=sgd policy.epsilon=0.5"),
     "counting": ("cartpole", "policy=thompson_beta"),
     "rainbow": ("rainbow-100k", "learner.n_step=3 run.steps=250 learner.target.every=50"),
@@ -148,6 +151,12 @@ def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
     states = [run_loop(loop, 100).state() for loop in (eager, compiled, again)]
     torch.testing.assert_close(states[0], states[1], rtol=1e-3, atol=1e-4)
     torch.testing.assert_close(states[1], states[2], rtol=0, atol=0)
+
+
+def test_compiled_code_follows_the_normalisers():
+    """Some of the recipe's gradients are rounding alone, so its weights cannot be compared one by one."""
+    eager, compiled = (run_loop(loop_for("masked", f"env.id=Acrobot-v1 run.compile={on}"), 160) for on in (False, True))
+    torch.testing.assert_close(eager.parts.learner.totals, compiled.parts.learner.totals, rtol=1e-2, atol=0)
 
 
 @pytest.mark.parametrize(

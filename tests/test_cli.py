@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -148,5 +149,7 @@ def test_an_env_that_exits_is_a_failure_with_a_checkpoint(unruly):
 @pytest.mark.parametrize("module", ["typer", "gymnasium"])
 def test_ctrl_c_during_an_import_leaves_no_traceback(module):
     Path(f"{module}.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
-    done = subprocess.run([sys.executable, "-m", "dqnctl", "train", "cartpole"], capture_output=True, text=True)
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits ignoring it
+    command = [sys.executable, "-m", "dqnctl", "train", "cartpole"]
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=heeding)
     assert done.returncode in (130, -signal.SIGINT) and "Traceback" not in done.stderr

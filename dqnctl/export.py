@@ -14,7 +14,7 @@ from dqnctl.core.spaces import Input
 from dqnctl.core.tensors import RecurrentInput, best_legal
 from dqnctl.errors import InputError, RunError, missing_extra
 
-TOLERANCE = 1e-4  # as a share of the largest value, or of 1
+TOLERANCE = 1e-4  # as a share of the largest value
 
 
 def write_onnx(agent: Agent, out: Path) -> None:
@@ -48,7 +48,7 @@ def write_onnx(agent: Agent, out: Path) -> None:
         with torch.no_grad():
             expected = graph(list(inputs.values()))[0].numpy()
         (values,) = session.run(["values"], {name: tensor.numpy() for name, tensor in inputs.items()})
-        if not (gap := np.abs(values - expected).max()) <= TOLERANCE * max(1, np.abs(expected).max()):
+        if not (gap := np.abs(values - expected).max()) <= TOLERANCE * np.abs(expected).max():
             raise RunError(f"The ONNX graph's values differ from the agent's by {gap:.2g}, so {out} was not written.")
     with replacing(out) as partial:
         partial.write_bytes(content)

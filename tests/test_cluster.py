@@ -191,7 +191,7 @@ def test_a_run_moves_between_the_cluster_and_this_machine(cluster):
 
 def test_mistakes_on_a_cluster_get_a_message(cluster):
     assert "Cannot join" in ended(cluster.dqnctl("train", "cartpole", RAY_AUTH_TOKEN="wrong"), 2)[1]
-    assert "need a replay memory" in ended(cluster.dqnctl("train", "maze-sarsa"), 2)[1]
+    assert "need a replay buffer" in ended(cluster.dqnctl("train", "maze-sarsa"), 2)[1]
     assert "no node" in ended(cluster.dqnctl("train", "cartpole", "run.threads=3", "--seeds", 0, "--out", "x"), 2)[1]
     Path("bad.py").write_text(
         "from gymnasium.envs.classic_control import CartPoleEnv\n"

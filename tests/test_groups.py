@@ -103,7 +103,9 @@ def test_iqm_and_intervals_on_worked_numbers():
 def write_run(folder, means, overrides=""):
     Path(folder).mkdir(parents=True)
     Path(folder, "run.json").write_text("{}")
-    Path(folder, "config.yaml").write_text(plan_run("cartpole", ["run.steps=3000", *overrides.split()]).yaml())
+    Path(folder, "config.yaml").write_text(
+        plan_run("dqn-cartpole", ["run.steps=3000", "memory.warmup=1000", *overrides.split()]).yaml()
+    )
     rows = "".join(f"{1000 * index},{mean},0,0\n" for index, mean in enumerate(means, 1))
     Path(folder, "evals.csv").write_text(f"step,mean,std,seconds\n{rows}")
 

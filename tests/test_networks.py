@@ -53,7 +53,8 @@ def test_a_noisy_layer_adds_factorised_noise():
 
 def test_noise_is_on_in_training_and_off_in_evaluation(train):
     loop = make_loop(
-        "dqn-cartpole", "env.id=OneState-v0 network.noisy=true policy=greedy memory.warmup=0 run.eager=true"
+        "dqn-cartpole",
+        "env.id=OneState-v0 network.noisy=true policy=greedy memory.warmup=0 run.eager=true learner.n_step=5",
     )
     seen = []
     loop.parts.actor._policy.chose = lambda _, values, mask: seen.append(values[0, 0].item())

@@ -47,6 +47,7 @@ def test_the_docs_example_learns_is_found_again_and_resumes_exactly():
 )
 def test_a_torso_with_dropout_batch_norm_and_frozen_weights_learns_and_resumes_exactly(task, torso):
     settings = f"{task} network.torso={OWN}:{torso} network.torso_kwargs.width=6 env.streams=2 learner.batch_size=16"
+    settings += " learner.train_every=8"
     settings = [*settings.split(), "run.steps=1200", "memory.warmup=100", "run.log_every=200", "run.threads=1"]
     assert dqnctl.train("cartpole", settings, "whole").eval.mean == 1
     interrupted("cartpole", settings, "split", 600)
@@ -92,7 +93,7 @@ def test_mistakes_are_named(train, overrides, error, message):
 def test_an_exception_shows_the_users_traceback_alone_and_the_run_can_be_loaded():
     settings = [f"env.id={ROOT}/tests/toys.py:Faulty", "env.kwargs.fault=exception", "env.kwargs.at=140"]
     shown = cli(
-        "train", "cartpole", *settings, "run.steps=1500", "eval.episodes=0", "--out", "run", status=1, theirs=True
+        "train", "dqn-cartpole", *settings, "run.steps=1500", "eval.episodes=0", "--out", "run", status=1, theirs=True
     ).stderr
     assert re.findall(r'File ".*/(.*)", line', shown) == ["toys.py"] and "ZeroDivisionError: in the env" in shown
     assert "dqnctl load run" in shown and "from step 1,112" in cli("load", "run").stderr

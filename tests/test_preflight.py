@@ -25,7 +25,7 @@ from dqnctl.training.diagnosis import Diagnosis
 
 
 def test_a_dry_run_tells_what_the_run_then_does():
-    settings = ["cartpole", "run.steps=2000", "policy.epsilon.steps=4000", "eval.episodes=0"]
+    settings = ["dqn-cartpole", "run.steps=2000", "policy.epsilon.steps=4000", "eval.episodes=0"]
     told = json.loads(cli("train", *settings, "--dry-run", "--json").stdout)
     assert not list(Path().iterdir()) and told["weights"] == 5 * 128 + 129 * 128 + 129 * 2
     assert told["unfinished_schedules"] == [

@@ -3,10 +3,10 @@ import pkgutil
 import re
 import signal
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-import torch
 from helpers import last_agent, make_loop, run_loop, same_weights, table
 
 import dqnctl
@@ -30,7 +30,7 @@ def test_the_run_folder(train, with_curves):
     }
     assert {path.name for path in result.run.iterdir()} == names
     assert re.findall(r"(\w+): auto", (result.run / "config.yaml").read_text()) == ["checkpoint_every", "device"]
-    assert json.loads((result.run / "run.json").read_text())["versions"]["torch"] == torch.__version__
+    assert json.loads((result.run / "run.json").read_text())["versions"]["torch"] == version("torch")
     episodes, evals, metrics = (table(result, name) for name in ("episodes", "evals", "metrics"))
     assert len(episodes) == result.episodes and episodes[-1]["step"] == sum(row["length"] for row in episodes)
     assert [(row["step"], row["updates"]) for row in metrics] == [(step, step - 50) for step in range(50, 301, 50)]

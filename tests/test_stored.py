@@ -12,10 +12,10 @@ import dqnctl
 from dqnctl.config import migrations
 from dqnctl.config.layer import Layer, read_file
 from dqnctl.config.migrations import migrated
-from dqnctl.config.presets import load_preset
+from dqnctl.config.presets import load_preset, stack
 from dqnctl.experiments.groups import members_of
 from dqnctl.experiments.report import report
-from dqnctl.planning.plan import plan_run
+from dqnctl.planning.plan import plan_settings
 
 TINY = """
 env: {id: CartPole-v1}
@@ -113,5 +113,6 @@ def test_a_requeued_format_2_run_keeps_a_default_that_has_changed(monkeypatch):
 
 def test_a_format_2_run_keeps_the_screen_height_that_it_was_trained_with():
     stored = {"env": {"id": "ALE/Adventure-v5", "atari": {"sticky": 0.0}, "image": {"size": None}}}
-    shapes = [plan_run(migrated(stored, format)).spaces.inputs[0].shape for format in (2, 3)]
+    layers = [Layer("the run", migrated(stored, format), from_user=False) for format in (2, 3)]
+    shapes = [plan_settings(stack([layer])).spaces.inputs[0].shape for layer in layers]
     assert shapes == [(210, 160, 1), (250, 160, 1)]

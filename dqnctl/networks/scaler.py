@@ -21,7 +21,7 @@ class Scaler(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         """The features run along the last axis."""
-        return SOFTNESS * ((values - self.center) * self.factor).clamp(-LIMIT, LIMIT).asinh()
+        return SOFTNESS * ((values.float() - self.center) * self.factor).clamp(-LIMIT, LIMIT).asinh()
 
     def fit(self, samples: Tensor, rate: float) -> None:
         """Moves this share of the way to the statistics of these [N, features] samples; at first, all the way."""

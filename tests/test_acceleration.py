@@ -149,8 +149,10 @@ def test_a_storage_on_another_device_gives_the_same_run(case):
 def test_compiled_stays_close_to_eager_and_repeats_exactly(case, overrides):
     eager, compiled, again = (loop_for(case, f"{overrides} run.compile={on}") for on in (False, True, True))
     states = [run_loop(loop, 100).state() for loop in (eager, compiled, again)]
-    torch.testing.assert_close(states[0], states[1], rtol=1e-3, atol=1e-4)
     torch.testing.assert_close(states[1], states[2], rtol=0, atol=0)
+    # The totals add up many outputs of weights that may each be off by the tolerance below.
+    torch.testing.assert_close(*(state.pop("learner.totals") for state in states[:2]), rtol=1e-3, atol=1e-2)
+    torch.testing.assert_close(states[0], states[1], rtol=1e-3, atol=1e-4)
 
 
 def test_compiled_code_follows_the_normalisers():

@@ -99,7 +99,9 @@ class _Entry(nn.Conv2d):
         weight = self.weight.to(blocks.dtype)
         if self._contrast:  # filters that sum to zero are blind to a plain background
             weight = CONTRAST_GAIN * (weight - weight.mean((1, 2, 3), keepdim=True))
-        weight = functional.pixel_unshuffle(weight, self.block).contiguous(memory_format=torch.channels_last)
+        # This is `pixel_unshuffle`, which older exporters to ONNX turn into another order of the channels.
+        weight = weight.unflatten(3, (-1, self.block)).unflatten(2, (-1, self.block)).permute(0, 1, 3, 5, 2, 4)
+        weight = weight.flatten(1, 3).contiguous(memory_format=torch.channels_last)
         return functional.conv2d(blocks, weight, self.bias, self.stride[0] // self.block, self.padding)
 
 

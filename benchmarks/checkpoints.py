@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import filled_loop, hardware
+from common import CARTPOLE, filled_loop, hardware
 
 import dqnctl
 from dqnctl.checkpointing.checkpoints import Checkpoints
@@ -17,7 +17,7 @@ from dqnctl.core.folder import CHECKPOINT
 from dqnctl.training.checkpointer import Checkpointer
 from dqnctl.training.snapshot import edits
 
-RUNS = {"cartpole": [], "dqn-paper": ["run.steps=70_000", "memory.warmup=10_000", "eval.episodes=0"]}
+RUNS = {CARTPOLE: [], "dqn-paper": ["run.steps=70_000", "memory.warmup=10_000", "eval.episodes=0"]}
 
 
 def timed(function, *arguments):

@@ -21,6 +21,7 @@ from dqnctl.planning.preflight import preflight
 from dqnctl.training.assembly import assemble, env_collector
 
 HERE = Path(__file__).parent
+CARTPOLE = str(HERE / "plain-cartpole.yaml")
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 BFLOAT16 = has_bfloat16(DEVICE)
 PEER_PYTHON = os.environ.get("PEER_PYTHON", HERE.parent / ".venv-peers/bin/python")

@@ -11,13 +11,13 @@ from collections import defaultdict
 from statistics import median
 
 import torch
-from common import best_threads, hardware, peer
+from common import CARTPOLE, best_threads, hardware, peer
 
 import dqnctl
 
 # Both sides have the same CartPole weights. On Pong both are untrained, so that episodes are about equally long.
 WORKLOADS = {
-    "cartpole": ("cartpole", [], 100),
+    "cartpole": (CARTPOLE, [], 100),
     "pong": (
         "dqn-paper",
         ["run.steps=8", "memory.warmup=0", "memory.capacity=100", "eval.episodes=1", "eval.epsilon=0"],
@@ -48,7 +48,7 @@ def compare(name, folder):
 
 def beside_evaluate(folder, episodes=200):
     """Steps per second of CPU time, and the peak of Python's and NumPy's memory at ten times the episodes."""
-    agent = dqnctl.load(dqnctl.train("cartpole", ["run.steps=10000", "run.compile=false"], f"{folder}/run").run)
+    agent = dqnctl.load(dqnctl.train(CARTPOLE, ["run.steps=10000", "run.compile=false"], f"{folder}/run").run)
     ways = {
         "eval": lambda count: dqnctl.evaluate(agent, count),
         "record, CSV": lambda count: dqnctl.record(agent, f"{folder}/steps.csv", count, overwrite=True),

@@ -4,15 +4,15 @@ import re
 import tempfile
 from pathlib import Path
 
-from common import HERE, dqnctl, hardware
+from common import CARTPOLE, HERE, dqnctl, hardware
 
 if __name__ == "__main__":
     print(hardware())
     with tempfile.TemporaryDirectory() as folder:
         serial = sum(
-            dqnctl("train", "cartpole", "--seed", seed, "--out", f"{folder}/{seed}")["wall"] for seed in range(4)
+            dqnctl("train", CARTPOLE, "--seed", seed, "--out", f"{folder}/{seed}")["wall"] for seed in range(4)
         )
-        group = dqnctl("train", "cartpole", "--seeds", "0-3", "--out", f"{folder}/group")["wall"]
+        group = dqnctl("train", CARTPOLE, "--seeds", "0-3", "--out", f"{folder}/group")["wall"]
         print(f"4 seeds: {group:.1f} s as a group, {serial:.1f} s one by one ({group / serial:.0%})", flush=True)
 
         poor = Path(folder, "poor.yaml")

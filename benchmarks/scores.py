@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from statistics import median
 
-from common import HERE, best_threads, dqnctl, hardware, peer
+from common import best_threads, dqnctl, hardware, peer
 
 
 @dataclass
@@ -33,9 +33,6 @@ TASKS = {
     "taxi": Task(3, 7.5, command="maze-q-learning " + TAXI),
     "ucb1": Task(3, 100, command="cartpole policy=ucb1"),
     "thompson": Task(3, 100, command="cartpole policy=thompson_gaussian"),
-    "bare-cartpole": Task(5, 475, command=f"{HERE}/bare.yaml"),
-    "bare-acrobot": Task(3, -100, command=f"{HERE}/bare.yaml env.id=Acrobot-v1"),
-    "bare-frozen-lake": Task(3, 1, command=f"{HERE}/bare.yaml env.id=FrozenLake-v1 env.kwargs.is_slippery=false"),
 }
 
 

@@ -8,8 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from common import CARTPOLE, filled_loop, hardware
 from common import dqnctl as command
-from common import filled_loop, hardware
 
 import dqnctl
 from dqnctl.experiments.report import report
@@ -37,7 +37,7 @@ def commands(scale):
     """Each as its words, and as a call."""
     steps, run, group = 10_000 * scale, f"run{scale}", f"group{scale}"
     size = [f"run.steps={steps}", f"memory.capacity={steps}", "eval.every=null", "run.compile=false"]
-    dqnctl.train("cartpole", size, run)
+    dqnctl.train(CARTPOLE, size, run)
     for seed in range(10 * scale):
         shutil.copytree("run1", f"{group}/seed-{seed}")
     search = ["search.yaml", "run.steps=1500"]
@@ -49,7 +49,7 @@ def commands(scale):
         return next(NAMES) + suffix
 
     return {
-        "train (steps)": (["cartpole", *size, "--out", out()], lambda: dqnctl.train("cartpole", size, out())),
+        "train (steps)": ([CARTPOLE, *size, "--out", out()], lambda: dqnctl.train(CARTPOLE, size, out())),
         "load (capacity)": ([f"{run}a", more], lambda: dqnctl.resume(f"{run}b", [more])),
         "eval (episodes)": (["solved", "--episodes", 50 * scale], lambda: dqnctl.evaluate(agent, 50 * scale)),
         "animate (steps)": (
@@ -85,8 +85,8 @@ def time_parts():
 
 
 def time_commands():
-    Path("search.yaml").write_text("extends: cartpole\ntune: {space: {learner.gamma: {low: 0.9, high: 0.99}}}")
-    dqnctl.train("cartpole", [], "solved")
+    Path("search.yaml").write_text(f"extends: {CARTPOLE}\n" + "tune: {space: {learner.gamma: {low: 0.9, high: 0.99}}}")
+    dqnctl.train(CARTPOLE, [], "solved")
     usual, large = commands(1), commands(10)
     print("Seconds for the command, usual and ten times; then for the API")
     for name in usual:

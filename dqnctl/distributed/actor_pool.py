@@ -62,7 +62,9 @@ class ActorPool:
         for slot in self._slots:
             if not slot.actor:
                 self._spawn(slot)
-        ready, _ = ray.wait(list(self._orders), timeout=SECONDS_TO_WAIT)
+        # Asked for one, Ray gives any that is ready, and a slow learner might never come to a dead actor's order.
+        orders = list(self._orders)
+        ready = ray.wait(orders, num_returns=len(orders), timeout=0)[0] or ray.wait(orders, timeout=SECONDS_TO_WAIT)[0]
         if not ready:
             if time.monotonic() - self._heard_at > SECONDS_OF_SILENCE:
                 self._heard_at = time.monotonic()

@@ -99,6 +99,11 @@ def test_runaway_values_are_diagnosed_once():
     assert "allow only 0.00 to 2.00" in warning and "learner.optimizer.lr" in warning
 
 
+def test_the_optimism_of_random_priors_is_not_taken_for_runaway_values():
+    sea = f"env.id={Path(__file__).parents[1]}/benchmarks/tasks/borrowed/behaviour_suite.py:DeepSea"
+    assert warnings_of("bootstrapped", f"{sea} env.kwargs.size=30 run.steps=4000 eval.episodes=0") == []
+
+
 def test_returns_beyond_the_support_are_diagnosed_and_a_sound_run_is_left_in_peace():
     settings = "run.steps=4000 eval.episodes=0 network.head=categorical"
     (warning,) = warnings_of("cartpole", f"{settings} network.head.v_min=-10 network.head.v_max=10")

@@ -97,8 +97,10 @@ class Diagnosis:
     def _allows(self, value: float) -> bool:
         low, high = (reward / (1 - self._gamma) for reward in self._rewards)
         units = getattr(self._loop.parts.network.head, "rescaling", None)
-        noise = NOISE * units.scale.item() if isinstance(units, Standardization) else 0
-        return low - (margin := SLACK * (high - low) + noise) <= value <= high + margin
+        scale, noise = (units.scale.item(), NOISE) if isinstance(units, Standardization) else (1, 0)
+        if isinstance(head := self._loop.config.network.head, schema.Ensemble):
+            high += scale * head.prior / (1 - self._gamma)  # random priors act as a bonus at each step
+        return low - (margin := SLACK * (high - low) + noise * scale) <= value <= high + margin
 
     def _say(self, kind: str, message: str) -> None:
         if kind not in self._said:

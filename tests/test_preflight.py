@@ -100,8 +100,11 @@ def test_runaway_values_are_diagnosed_once():
 
 
 def test_the_optimism_of_random_priors_is_not_taken_for_runaway_values():
-    sea = f"env.id={Path(__file__).parents[1]}/benchmarks/tasks/borrowed/behaviour_suite.py:DeepSea"
-    assert warnings_of("bootstrapped", f"{sea} env.kwargs.size=30 run.steps=4000 eval.episodes=0") == []
+    Path("cheap.py").write_text(
+        "import gymnasium\ndef make():\n"
+        "  return gymnasium.wrappers.TransformReward(gymnasium.make('MountainCar-v0'), lambda reward: reward / 1e4)\n"
+    )
+    assert warnings_of("bootstrapped", "env.id=cheap.py:make run.steps=4000 eval.episodes=0") == []
 
 
 def test_returns_beyond_the_support_are_diagnosed_and_a_sound_run_is_left_in_peace():

@@ -8,11 +8,11 @@ from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from suite import seed_list
 from tasks.runs import BARE, table, timed
 from tasks.task import FOLDER
 
 import dqnctl
+from dqnctl.experiments.groups import parse_seeds
 
 
 def solved_at(returns):
@@ -33,7 +33,7 @@ def main():
     parser.add_argument("--preset", default="bootstrapped")
     parser.add_argument("--size", type=int, default=30)
     parser.add_argument("--episodes", type=int, default=10_000)
-    parser.add_argument("--seeds", type=seed_list, default="0-4", help="as in 3, 0-4 (the default) or 1,3,7")
+    parser.add_argument("--seeds", type=parse_seeds, default="0-4", help="as in 3, 0-4 (the default) or 1,3,7")
     parser.add_argument("--alone", action="store_true", help="leave out epsilon-greedy")
     options = parser.parse_intermixed_args()
     task = [

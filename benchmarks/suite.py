@@ -22,25 +22,21 @@ from tasks.report import report
 from tasks.runs import PEER, PEERS, Case, run_dqnctl, run_peer
 from tasks.units import UNITS
 
-
-def seed_list(text):
-    """From 3, 0-4 or 1,3,7."""
-    ranges = [part.split("-") for part in text.split(",")]
-    return [seed for ends in ranges for seed in range(int(ends[0]), int(ends[-1]) + 1)]
+from dqnctl.experiments.groups import parse_seeds
 
 
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("words", nargs="*", metavar="TASK | KEY=VALUE", help=f"{', '.join([*SPLITS, *TASKS])}; or dqnctl's overrides")
-    add("--seeds", type=seed_list, default="0-4", help="as in 3, 0-4 (the default) or 1,3,7")
+    add("--seeds", type=parse_seeds, default="0-4", help="as in 3, 0-4 (the default) or 1,3,7")
     add("--jobs", type=int, default=1, help="runs at a time, each pinned to one core")
     add("--results", type=Path, help="gets a JSON line for each run; those that it has already are skipped")
     add("--report", action="store_true", help="run nothing, and report all that --results holds")
     add("--in-process", action="store_true", help="train in lasting workers, which saves each run's start-up")
     add("--units", action="store_true", help=f"also run each task with {', '.join(UNITS)}")
     add("--peers", action="store_true", help="also run SB3's PPO and DQN, for as long as dqnctl's command took")
-    add("--peer-seeds", type=seed_list, help="those of --seeds that the peers run; by default, all")
+    add("--peer-seeds", type=parse_seeds, help="those of --seeds that the peers run; by default, all")
     options = parser.parse_intermixed_args()
     names = [word for word in options.words if "=" not in word]
     if unknown := set(names) - {*SPLITS, *TASKS}:
